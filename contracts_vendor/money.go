@@ -1,0 +1,46 @@
+package contracts
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// MaxCredits bounds any one price, grant or purchase, so that no sum of them
+// can overflow.
+const MaxCredits = 1_000_000_000_000
+
+// currencies are those that may be sold in. Each has 100 minor units, which
+// pages and mail rely on.
+var currencies = []string{"USD", "EUR", "GBP", "AUD", "CAD", "CHF", "DKK", "NOK", "NZD", "SEK", "SGD"}
+
+// Money says what credits cost. Amounts are in the currency's minor unit.
+type Money struct {
+	Currency        string `json:"currency"`
+	CreditsPerMinor int64  `json:"credits_per_minor"`
+	MinTopupMinor   int64  `json:"min_topup_minor"`
+	MaxTopupMinor   int64  `json:"max_topup_minor"`
+	SignupGrant     int64  `json:"signup_grant"`
+}
+
+func (m *Money) check(f *faults) {
+	f.require(slices.Contains(currencies, m.Currency), "currency", "must be one of "+strings.Join(currencies, ", "))
+	f.require(m.CreditsPerMinor >= 1 && m.CreditsPerMinor <= 10_000, "credits_per_minor", "must be from 1 to 10000")
+	f.require(m.MinTopupMinor >= 50, "min_topup_minor", "must be at least 50, the least that Stripe charges")
+	f.require(m.MaxTopupMinor >= m.MinTopupMinor && m.MaxTopupMinor <= 99_999_999, "max_topup_minor", "must be from min_topup_minor to 99999999")
+	f.require(m.SignupGrant >= 0 && m.SignupGrant <= MaxCredits, "signup_grant", "must be from 0 to 10^12")
+}
+
+// FormatAmount writes an amount for people: "$1,000.00" or "25.50 EUR".
+func FormatAmount(amountMinor int64, currency string) string {
+	if amountMinor < 0 {
+		return "-" + FormatAmount(-amountMinor, currency)
+	}
+	number := message.NewPrinter(language.English).Sprintf("%d.%02d", amountMinor/100, amountMinor%100)
+	if currency == "USD" {
+		return "$" + number
+	}
+	return number + " " + currency
+}

@@ -1,0 +1,47 @@
+package contracts
+
+import (
+	"cmp"
+	"strings"
+)
+
+// MaxUnits bounds the units of one call.
+const MaxUnits = 1_000_000_000
+
+// Pricing is a product's price: Credits for each call, or for Per units.
+type Pricing struct {
+	Unit string `json:"unit"`
+	// Credits is a pointer so that a forgotten price is not taken for a free one.
+	Credits  *int64 `json:"credits"`
+	Per      int64  `json:"per,omitzero"`
+	MaxUnits int64  `json:"max_units,omitzero"`
+	Note     string `json:"note,omitempty"`
+}
+
+// PerCall reports whether every call has the same price.
+func (p Pricing) PerCall() bool { return p.Unit == "call" }
+
+// Price returns the credits for one call that used so many units, at most
+// [MaxUnits]. The count is capped, and the price is rounded up.
+func (p Pricing) Price(units int64) int64 {
+	if p.PerCall() {
+		return units * *p.Credits
+	}
+	return (min(units, p.MaxUnits)**p.Credits + p.Per - 1) / p.Per
+}
+
+// Ceiling returns the most that one proxied call can cost.
+func (p Pricing) Ceiling() int64 { return p.Price(max(p.MaxUnits, 1)) }
+
+func (p *Pricing) check(f *faults) {
+	p.Unit = strings.ToLower(strings.TrimSpace(p.Unit))
+	f.require(p.Unit != "", "pricing.unit", `is required: "call", or the name of what you count`)
+	f.require(p.Credits != nil && *p.Credits >= 0 && *p.Credits <= 1_000_000, "pricing.credits", "must be from 0 to 1000000")
+	if p.PerCall() || p.Unit == "" {
+		f.require(p.Per <= 1 && p.Per >= 0 && p.MaxUnits == 0, "pricing.per and pricing.max_units", `are for units other than "call"`)
+		return
+	}
+	p.Per = cmp.Or(p.Per, 1)
+	f.require(p.Per >= 1 && p.Per <= MaxUnits, "pricing.per", "must be from 1 to 10^9")
+	f.require(p.MaxUnits >= 1 && p.MaxUnits <= MaxUnits, "pricing.max_units", `must be from 1 to 10^9 when the unit is not "call"`)
+}

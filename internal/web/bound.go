@@ -1,0 +1,46 @@
+package web
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"forum.bot/forum/internal/envelope"
+)
+
+// NewServer returns a server with a deadline on every read and write. A
+// handler that streams or waits moves them with [http.ResponseController].
+func NewServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:        handler,
+		ReadTimeout:    10 * time.Second,
+		WriteTimeout:   30 * time.Second,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 32 << 10,
+		// "OPTIONS *" gets a request id and an error like anything else.
+		DisableGeneralOptionsHandler: true,
+	}
+}
+
+// Bound is middleware that sheds requests beyond a number in progress and gives
+// the others a deadline. A caller who hangs up does not cancel the work, which
+// would cost a database connection.
+func Bound(concurrent int, timeout time.Duration) echo.MiddlewareFunc {
+	slots := make(chan struct{}, concurrent)
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			select {
+			case slots <- struct{}{}:
+				defer func() { <-slots }()
+			default:
+				return envelope.Busy("The server is overloaded. Retry shortly.", nil)
+			}
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), timeout)
+			defer cancel()
+			c.SetRequest(c.Request().WithContext(ctx))
+			return next(c)
+		}
+	}
+}

@@ -1,0 +1,15 @@
+package web
+
+// The headers that pass between the gate and a product.
+const (
+	// HeaderAccountID tells a product which account is calling.
+	HeaderAccountID = "Forum-Account-Id"
+	// HeaderUnits tells the gate how much a call used. Zero makes it free.
+	HeaderUnits = "Forum-Units"
+)
+
+// The headers that make a retry safe.
+const (
+	HeaderIdempotencyKey = "Idempotency-Key"
+	HeaderReplayed       = "Idempotency-Replayed"
+)

@@ -1,0 +1,88 @@
+package web
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/labstack/echo/v4"
+
+	"forum.bot/forum/contracts_vendor/jsonerr"
+	"forum.bot/forum/internal/envelope"
+)
+
+// ErrTooLarge is the cause of the error for a body past its limit.
+var ErrTooLarge = errors.New("request body too large")
+
+// ReadBody returns the request's body, which may be at most limit bytes.
+func ReadBody(c echo.Context, limit int64) ([]byte, error) {
+	r := c.Request()
+	var (
+		body []byte
+		err  error
+	)
+	switch {
+	case r.ContentLength > limit:
+		err = &http.MaxBytesError{Limit: limit}
+	case r.ContentLength > 0:
+		body = make([]byte, r.ContentLength)
+		_, err = io.ReadFull(r.Body, body)
+	case r.Body != nil:
+		body, err = io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, limit))
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		refusal := envelope.Invalid("The body is too large. Send at most %d bytes.", limit)
+		refusal.Cause = ErrTooLarge
+		return nil, refusal
+	}
+	if err != nil {
+		return nil, envelope.Invalid("The body did not arrive whole. Send it again.")
+	}
+	return body, nil
+}
+
+// Strict makes [Decode] refuse a field that it does not know.
+var Strict = json.RejectUnknownMembers(true)
+
+// Decode reads a JSON object with exact names, no name twice and valid UTF-8.
+// Its error is an invalid_params that names the field at fault.
+func Decode[T any](body []byte, options ...json.Options) (T, error) {
+	var value T
+	body = bytes.TrimPrefix(body, []byte(jsonerr.BOM))
+	if err := json.Unmarshal(body, &value, options...); err != nil && len(bytes.TrimSpace(body)) > 0 {
+		return value, envelope.Invalid("The body is not usable: %s.", jsonerr.Explain(body, err))
+	}
+	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
+		return value, envelope.Invalid("The body must be a JSON object.")
+	}
+	return value, nil
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// JSON answers with value. HTML characters are not escaped.
+func JSON[T any](c echo.Context, status int, value T) error {
+	buf, _ := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buf)
+	buf.Reset()
+	if err := json.MarshalWrite(buf, &value); err != nil {
+		return err
+	}
+	buf.WriteByte('\n')
+	return Blob(c, status, echo.MIMEApplicationJSON, buf.Bytes())
+}
+
+// Blob answers with bytes. Their length is stated, so they go out unchunked.
+func Blob(c echo.Context, status int, contentType string, body []byte) error {
+	response := c.Response()
+	values := []string{contentType, strconv.Itoa(len(body))}
+	header := response.Header()
+	header[echo.HeaderContentType], header[echo.HeaderContentLength] = values[:1:1], values[1:]
+	response.WriteHeader(status)
+	_, _ = response.Write(body) // A caller who has hung up is no fault of ours.
+	return nil
+}

@@ -1,0 +1,148 @@
+// Package web is what the listeners have in common: a router whose every
+// answer, routed or not, has a request id, a log line and a metric, and whose
+// every error goes to one renderer; strict JSON; and the caller's address.
+package web
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/labstack/echo/v4"
+
+	"forum.bot/forum/internal/batch"
+	"forum.bot/forum/internal/envelope"
+)
+
+// Options describes one listener.
+type Options struct {
+	// Name labels the listener's log lines and metrics.
+	Name string
+	// SpecURL is where a caller who is lost finds the routes.
+	SpecURL string
+	Log     *slog.Logger
+	// Render answers with an error in the listener's own shape. The router's
+	// own refusals are [envelope.Error] values: not_found, and invalid_params
+	// for a wrong method or an address that is not text.
+	Render func(echo.Context, error) error
+}
+
+// NewRouter returns a router with no routes yet.
+func NewRouter(options Options) *echo.Echo {
+	e := echo.New()
+	observer := newObserver(options.Name, options.Log)
+	e.Use(func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			start := time.Now()
+			assignRequestID(c)
+			route, err := options.serve(c, next)
+			aborted := errors.Is(err, http.ErrAbortHandler)
+			if err != nil && !aborted && !c.Response().Committed {
+				err = errors.Join(err, options.Render(c, shed(err)))
+			}
+			observer.observe(c, route, start, err)
+			if aborted {
+				// Only a broken connection tells the caller that a stream is incomplete.
+				panic(http.ErrAbortHandler)
+			}
+			return nil
+		}
+	})
+	return e
+}
+
+// serve decides routing, before any handler can ask for a credential.
+func (o *Options) serve(c echo.Context, next echo.HandlerFunc) (route string, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			if err, _ = cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			}
+		}
+	}()
+	route = c.Path()
+	// A wildcard route carries someone else's addresses, and judges them itself.
+	wildcard := strings.HasSuffix(route, "*")
+	// Echo lets a route's last parameter be empty or run on over slashes.
+	loose := !wildcard && slices.ContainsFunc(c.ParamValues(), func(v string) bool { return v == "" || strings.Contains(v, "/") })
+	allow, wrongMethod := c.Get(echo.ContextKeyHeaderAllow).(string)
+	switch {
+	case route == "" || loose:
+		return "unrouted", envelope.New(envelope.NotFound, "There is no such path. Re-read %s, which lists every route.", o.SpecURL)
+	case wrongMethod:
+		allow = strings.TrimPrefix(allow, http.MethodOptions+", ")
+		c.Response().Header().Set(echo.HeaderAllow, allow)
+		return route, envelope.Invalid("This path does not serve %.20s. Use %s.", c.Request().Method, allow)
+	case !wildcard && !isText(c.Request().URL):
+		return route, envelope.Invalid("The path and query must be percent-encoded UTF-8, without NUL or a bare semicolon.")
+	}
+	return route, next(c)
+}
+
+// isText reports whether PostgreSQL could store every part of an address.
+func isText(u *url.URL) bool {
+	query, err := url.QueryUnescape(u.RawQuery)
+	return err == nil && !strings.Contains(u.RawQuery, ";") && Storable(u.Path) && Storable(query)
+}
+
+// Storable reports whether s is valid UTF-8 without NUL, as PostgreSQL's text is.
+func Storable(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
+
+// shed turns a full queue, wherever it was met, into a 503.
+func shed(err error) error {
+	if errors.Is(err, batch.ErrOverloaded) {
+		return envelope.Busy("The server is overloaded. Retry shortly.", err)
+	}
+	return err
+}
+
+// assignRequestID replaces whatever id the caller sent. The request gets it
+// too, for the handlers and upstreams that see only that. A listener that is
+// called through [Local] keeps the id of the outer request.
+func assignRequestID(c echo.Context) {
+	header := c.Response().Header()
+	id := header[echo.HeaderXRequestID]
+	if id == nil {
+		var buf [32]byte
+		text := strconv.AppendUint(append(buf[:0], "req_"...), rand.Uint64()|1<<63, 32) //nolint:gosec // Unique, not secret.
+		id = []string{string(strconv.AppendUint(text, rand.Uint64()>>29|1<<34, 32))}    //nolint:gosec // Likewise.
+		header[echo.HeaderXRequestID] = id
+	}
+	c.Request().Header[echo.HeaderXRequestID] = id
+}
+
+// RequestID returns the id of the request being served.
+func RequestID(c echo.Context) string { return c.Request().Header.Get(echo.HeaderXRequestID) }
+
+// RenderEnvelope returns the renderer of the api and the gate.
+func RenderEnvelope(siteURL string) func(echo.Context, error) error {
+	return func(c echo.Context, err error) error {
+		body := envelope.From(err).Body(siteURL, RequestID(c))
+		status, header := body.Code.Status(), c.Response().Header()
+		if body.RetryAfter > 0 {
+			header.Set(echo.HeaderRetryAfter, strconv.FormatInt(body.RetryAfter, 10))
+		}
+		if status == http.StatusUnauthorized {
+			header.Set(echo.HeaderWWWAuthenticate, "Bearer")
+		}
+		return JSON(c, status, body)
+	}
+}
+
+// Bearer returns the request's bearer credential, or "" if it has none.
+func Bearer(header http.Header) string {
+	scheme, credential, _ := strings.Cut(header.Get(echo.HeaderAuthorization), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
+}
