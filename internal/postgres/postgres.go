@@ -92,3 +92,13 @@ func Column[T any](ctx context.Context, db Querier, sql string, args ...any) ([]
 	}
 	return pgx.CollectRows(rows, pgx.RowTo[T])
 }
+
+// One is [Select] for a query of one row. Without one it returns pgx.ErrNoRows.
+func One[T any](ctx context.Context, db Querier, sql string, args ...any) (T, error) {
+	rows, err := db.Query(ctx, sql, args...)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return pgx.CollectOneRow(rows, pgx.RowToStructByPos[T])
+}

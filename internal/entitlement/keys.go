@@ -1,0 +1,77 @@
+package entitlement
+
+import (
+	"context"
+	"crypto/sha256"
+	"time"
+
+	"forum.bot/forum/internal/postgres"
+)
+
+// Key is a key as its account sees it.
+type Key struct {
+	ID    string
+	Name  string
+	State State
+	// BySession says that a logged-in owner, not another key, issued it.
+	BySession bool
+	Operator  bool
+	CreatedAt time.Time
+	// LastUsedAt is the last use on the api; the ledger knows of the gate's.
+	LastUsedAt *time.Time
+}
+
+const selectKeys = `SELECT key_id, name, state, by_session, operator, created_at, last_used_at FROM entitlement.keys`
+
+// Issue queues a new, active key. No replica can hold it yet, so none is told.
+func Issue(tx *postgres.Tx, accountID, name string, bySession bool, now time.Time) (keyID, secret string) {
+	secret = newSecret()
+	keyID, _ = idOf(secret)
+	hash := sha256.Sum256([]byte(secret))
+	tx.Queue(`
+		INSERT INTO entitlement.keys (key_id, account_id, secret_hash, name, by_session, created_at)
+		VALUES ($1, $2, $3, $4, $5, $6)`, keyID, accountID, hash[:], name, bySession, now)
+	return keyID, secret
+}
+
+// Get returns one of an account's keys, or pgx.ErrNoRows.
+func Get(ctx context.Context, db postgres.Querier, accountID, keyID string) (Key, error) {
+	return postgres.One[Key](ctx, db, selectKeys+` WHERE key_id = $2 AND account_id = $1`, accountID, keyID)
+}
+
+// List returns an account's live keys and as many of its last ended ones as
+// asked for, newest first.
+func List(ctx context.Context, db postgres.Querier, accountID string, ended int) ([]Key, error) {
+	return postgres.Select[Key](ctx, db, `
+		(`+selectKeys+` WHERE account_id = $1 AND ended_at IS NULL)
+		UNION ALL
+		(`+selectKeys+` WHERE account_id = $1 AND ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT $2)
+		ORDER BY created_at DESC, key_id`, accountID, ended)
+}
+
+// CountLive returns how many of an account's keys are not revoked.
+func CountLive(ctx context.Context, db postgres.Querier, accountID string) (n int, err error) {
+	err = db.QueryRow(ctx, `SELECT count(*) FROM entitlement.keys WHERE account_id = $1 AND ended_at IS NULL`, accountID).Scan(&n)
+	return n, err
+}
+
+// SetState moves keys to a state, and returns those that it changed. Revoked
+// keys stay as they are.
+func SetState(ctx context.Context, tx *postgres.Tx, keyIDs []string, state State, now time.Time) ([]string, error) {
+	return announce(ctx, tx, `
+		UPDATE entitlement.keys SET state = $2, ended_at = CASE WHEN $2 = 'revoked' THEN $3::timestamptz END
+		WHERE key_id = ANY ($1::text[]) AND state NOT IN ($2, 'revoked') RETURNING key_id`, keyIDs, string(state), now)
+}
+
+// GrantOperator queues the operator flag for a key. Gates have no use for it.
+func GrantOperator(tx *postgres.Tx, keyID string) {
+	tx.Queue(`UPDATE entitlement.keys SET operator = true WHERE key_id = $1`, keyID)
+}
+
+// Touch notes that keys have been used. It skips those that are being changed.
+func Touch(ctx context.Context, db postgres.Querier, keyIDs []string, now time.Time) error {
+	_, err := db.Exec(ctx, `
+		UPDATE entitlement.keys SET last_used_at = $2 WHERE key_id = ANY (ARRAY(
+			SELECT key_id FROM entitlement.keys WHERE key_id = ANY ($1::text[]) FOR NO KEY UPDATE SKIP LOCKED))`, keyIDs, now)
+	return err
+}

@@ -1,0 +1,34 @@
+// Package links knows a deployment's public addresses. Every URL that Forum
+// emits is made from these, never from a request's Host.
+package links
+
+import (
+	"time"
+
+	"forum.bot/forum/internal/keyring"
+	"forum.bot/forum/internal/token"
+)
+
+// Links holds base URLs, without a trailing slash, and the key for pay links.
+type Links struct {
+	API, Site, Gate string
+	// Support is where a blocked caller is sent.
+	Support string
+	PayKey  keyring.Key
+}
+
+func (l *Links) payTokens() token.Kind { return token.Kind{Audience: "pay", Key: l.PayKey} }
+
+// Pay returns an account's pay link, which is always the same and never expires.
+func (l *Links) Pay(accountID string) string {
+	return l.Site + "/pay/" + l.payTokens().Sign(token.Claims{Subject: accountID})
+}
+
+// Payer returns the account that the token of a pay link names.
+func (l *Links) Payer(payToken string) (accountID string, ok bool) {
+	claims, err := l.payTokens().Check(payToken, time.Time{})
+	return claims.Subject, err == nil
+}
+
+// Product returns the base URL of a product that the gate serves.
+func (l *Links) Product(slug string) string { return l.Gate + "/v1/" + slug }

@@ -1,0 +1,118 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"forum.bot/forum/internal/batch"
+	"forum.bot/forum/internal/postgres"
+)
+
+// eventRetention is how long a repeated event is sure to be recognised.
+const eventRetention = 24 * time.Hour
+
+// Charge is what one call costs. It may cost nothing and still be counted.
+type Charge struct {
+	AccountID, KeyID, Product string
+	Outcome                   Outcome
+	Credits                   int64
+	// Continues marks the rest of a call that an earlier charge has counted.
+	Continues bool
+	// EventID, if set, is charged once for this account and product. A repeat
+	// must have the same Fingerprint.
+	EventID, Fingerprint string
+}
+
+// Verdict is what became of a charge.
+type Verdict int64
+
+// The values are those that the SQL function ledger.charge returns.
+const (
+	// Booked means that the charge is on disk.
+	Booked Verdict = iota
+	// Refused means that the balance does not cover the charge.
+	Refused
+	// Repeated means that the event was booked before, for Receipt.Credits.
+	Repeated
+	// Conflicting means that the event was booked before with another fingerprint.
+	Conflicting
+)
+
+// Receipt answers a charge.
+type Receipt struct {
+	Verdict            Verdict
+	Credits, Remaining int64
+}
+
+// write commits one batch, in one round trip.
+func (t *Till) write(ctx context.Context, id batch.ID, calls []call) error {
+	accounts := make([]string, len(calls))
+	for i := range calls {
+		accounts[i] = calls[i].In.AccountID
+	}
+	slices.Sort(accounts)
+	accounts = slices.Compact(accounts)
+	if !slices.ContainsFunc(calls, func(c call) bool { return !c.In.looksOnly() }) {
+		return t.look(ctx, accounts, calls)
+	}
+
+	n := len(calls)
+	var (
+		slots, counts            = make([]int32, n), make([]int32, n)
+		keys, products, outcomes = make([]string, n), make([]string, n), make([]string, n)
+		credits, floors          = make([]int64, n), make([]int64, n)
+		events                   []pgtype.UUID
+		fingerprints             []int64
+	)
+	for i := range calls {
+		item := calls[i].In
+		slot, _ := slices.BinarySearch(accounts, item.AccountID)
+		slots[i], credits[i], floors[i] = int32(slot+1), item.Credits, item.floor
+		keys[i], products[i], outcomes[i] = item.KeyID, item.Product, string(item.Outcome)
+		if !item.Continues && !item.looksOnly() {
+			counts[i] = 1
+		}
+		if item.EventID != "" {
+			if events == nil {
+				events, fingerprints = make([]pgtype.UUID, n), make([]int64, n)
+			}
+			event, fingerprint := sha256.Sum256([]byte(item.Product+" "+item.EventID)), sha256.Sum256([]byte(item.Fingerprint))
+			events[i], fingerprints[i] = pgtype.UUID{Bytes: [16]byte(event[:]), Valid: true}, int64(binary.BigEndian.Uint64(fingerprint[:]))
+		}
+	}
+
+	var outcome []int64
+	err := t.pool.QueryRow(ctx, `SELECT ledger.charge($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		id.Committer, id.Serial, t.now(), accounts, slots, keys, products, outcomes, counts, credits, floors, events, fingerprints,
+	).Scan(&outcome)
+	if err != nil {
+		return fmt.Errorf("charge: %w", err)
+	}
+	for i := range calls {
+		calls[i].Out = Receipt{Verdict: Verdict(outcome[i]), Credits: outcome[n+i], Remaining: outcome[2*n+i]}
+	}
+	return nil
+}
+
+// look answers a batch that only asks for balances, with no lock and no write.
+func (t *Till) look(ctx context.Context, accounts []string, calls []call) error {
+	balances, err := Balances(ctx, t.pool, accounts...)
+	if err != nil {
+		return fmt.Errorf("read balances: %w", err)
+	}
+	for i := range calls {
+		calls[i].Out = Receipt{Remaining: balances[calls[i].In.AccountID].Remaining}
+	}
+	return nil
+}
+
+// Prune forgets the events that are past their retention.
+func Prune(ctx context.Context, db postgres.Querier, now time.Time) error {
+	return postgres.Prune(ctx, db, "ledger.events", "booked_at", now.Add(-eventRetention))
+}

@@ -1,0 +1,61 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"forum.bot/forum/internal/postgres"
+)
+
+// Outcome is how a call ended.
+type Outcome string
+
+// Only OK calls cost credits.
+const (
+	OK            Outcome = "ok"
+	ClientError   Outcome = "client_error"
+	UpstreamError Outcome = "upstream_error"
+)
+
+// Usage sums the calls of one key to one product on one UTC day, by outcome.
+type Usage struct {
+	Day     string  `json:"day"`
+	Product string  `json:"product"`
+	KeyID   string  `json:"key_id"`
+	Outcome Outcome `json:"outcome"`
+	Calls   int64   `json:"calls"`
+	Credits int64   `json:"credits"`
+}
+
+// UsageSince returns an account's usage from the UTC day of since, newest first.
+func UsageSince(ctx context.Context, db postgres.Querier, accountID string, since time.Time) ([]Usage, error) {
+	rows, err := db.Query(ctx, `
+		SELECT day, product, key_id, outcome, calls, credits FROM ledger.usage
+		WHERE account_id = $1 AND day >= $2
+		ORDER BY day DESC, product DESC, key_id DESC, outcome DESC`, accountID, since.UTC())
+	if err != nil {
+		return nil, err
+	}
+	var (
+		all = []Usage{}
+		u   Usage
+		day time.Time
+	)
+	_, err = pgx.ForEachRow(rows, []any{&day, &u.Product, &u.KeyID, (*string)(&u.Outcome), &u.Calls, &u.Credits}, func() error {
+		u.Day = day.Format(time.DateOnly)
+		all = append(all, u)
+		return nil
+	})
+	return all, err
+}
+
+// LastCalls returns, in the order of keyIDs, when each key last made a call
+// that was counted, or the zero time.
+func LastCalls(ctx context.Context, db postgres.Querier, accountID string, keyIDs []string) ([]time.Time, error) {
+	return postgres.Column[time.Time](ctx, db, `
+		SELECT coalesce((
+			SELECT last_at FROM ledger.usage WHERE account_id = $1 AND key_id = id ORDER BY day DESC, last_at DESC LIMIT 1
+		), $3) FROM unnest($2::text[]) AS id`, accountID, keyIDs, time.Time{})
+}
