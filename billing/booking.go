@@ -1,0 +1,72 @@
+package billing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"forum.bot/forum/internal/postgres"
+)
+
+const (
+	unbookedAnywhere = `
+		SELECT ` + intentColumns + ` FROM billing.intents
+		WHERE unbooked_since IS NOT NULL ORDER BY unbooked_since LIMIT 500`
+	// With no limit and no order that an index could give, the planner has no
+	// reason to look beyond intents_unbooked, which is nearly always empty.
+	unbookedOfAccounts = `
+		SELECT ` + intentColumns + ` FROM billing.intents
+		WHERE unbooked_since IS NOT NULL AND account_id = ANY ($1) ORDER BY unbooked_since`
+)
+
+// Unbooked returns the accounts' intents that have a revision which Core has
+// not taken, oldest first. With nil it returns the oldest 500 of any account.
+func Unbooked(ctx context.Context, db postgres.Querier, accountIDs []string) (intents []Intent, err error) {
+	if accountIDs == nil {
+		intents, err = postgres.Select[Intent](ctx, db, unbookedAnywhere)
+	} else {
+		intents, err = postgres.Select[Intent](ctx, db, unbookedOfAccounts, accountIDs)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("find unbooked payments: %w", err)
+	}
+	return intents, nil
+}
+
+// Take locks an intent and marks its newest revision as booked; the caller
+// books it in the same transaction. Of callers that race, one gets ok.
+func Take(ctx context.Context, tx *postgres.Tx, intentID string) (intent Intent, ok bool, err error) {
+	intent, err = oneIntent(ctx, tx, `
+		UPDATE billing.intents SET booked_net_minor = net_paid_minor, unbooked_since = NULL
+		WHERE id = $1 AND unbooked_since IS NOT NULL
+		RETURNING `+intentColumns, intentID)
+	if errors.Is(err, ErrNoIntent) {
+		intent, err = Get(ctx, tx, intentID)
+		return intent, false, err
+	}
+	return intent, err == nil, err
+}
+
+// Settlement is the Bridge's side of one intent, for the audit.
+type Settlement struct {
+	IntentID  string
+	AccountID string
+	// BookedCredits is what the last revision that Core took was worth.
+	BookedCredits int64
+	// NetCredits is what the newest revision is worth.
+	NetCredits int64
+	// UnbookedSince is nil if Core has taken the newest revision.
+	UnbookedSince *time.Time
+}
+
+// Settlements returns every intent that has ever had a revision.
+func Settlements(ctx context.Context, db postgres.Querier) ([]Settlement, error) {
+	settlements, err := postgres.Select[Settlement](ctx, db, `
+		SELECT id, account_id, booked_net_minor * credits_per_minor, net_paid_minor * credits_per_minor, unbooked_since
+		FROM billing.intents WHERE revision > 0 ORDER BY account_id, serial`)
+	if err != nil {
+		return nil, fmt.Errorf("list settlements: %w", err)
+	}
+	return settlements, nil
+}

@@ -1,0 +1,132 @@
+package billing
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stripe/stripe-go/v76"
+
+	"forum.bot/forum/internal/postgres"
+)
+
+// moneyEvents are the types of event after which an intent is fetched.
+var moneyEvents = []string{
+	"checkout.session.completed",
+	"checkout.session.async_payment_succeeded",
+	"charge.refunded",
+	"charge.refund.updated",
+	"refund.created",
+	"refund.updated",
+	"refund.failed",
+	"charge.dispute.created",
+	"charge.dispute.updated",
+	"charge.dispute.closed",
+	"charge.dispute.funds_withdrawn",
+	"charge.dispute.funds_reinstated",
+}
+
+const (
+	// expiryEvent moves no money and is final, so it is believed without a read.
+	expiryEvent = "checkout.session.expired"
+	// eventMemory outlasts the three days for which Stripe repeats a webhook.
+	eventMemory = 4 * 24 * time.Hour
+)
+
+// event holds only what all of Stripe's API versions agree on.
+type event struct {
+	ID   string `json:"id"`
+	Type string `json:"type"`
+	Data struct {
+		Object json.RawMessage `json:"object"`
+	} `json:"data"`
+}
+
+// subject is the session, charge, refund or dispute that an event is about.
+type subject struct {
+	ID            string                              `json:"id"`
+	PaymentID     string                              `json:"payment_intent"`
+	PaymentStatus stripe.CheckoutSessionPaymentStatus `json:"payment_status"`
+	Metadata      struct {
+		Deployment string `json:"forum_deployment"`
+		AccountID  string `json:"forum_account"`
+		IntentID   string `json:"forum_intent"`
+	} `json:"metadata"`
+}
+
+// noticed names the intent that an event was about. It is zero for a stranger's.
+type noticed struct{ intentID, accountID string }
+
+// notice takes in an event from a webhook or the sweep. Once it has returned, the
+// fetch that the event calls for will happen, whatever becomes of this process.
+func (b *Bridge) notice(ctx context.Context, e event) (noticed, error) {
+	var s subject
+	watched := e.Type == expiryEvent || slices.Contains(moneyEvents, e.Type)
+	if !watched || e.ID == "" || json.Unmarshal(e.Data.Object, &s) != nil {
+		return noticed{}, nil //nolint:nilerr // What we cannot read is not about a page of ours.
+	}
+	var (
+		n   noticed
+		row pgx.Row
+	)
+	if e.Type == expiryEvent {
+		row = b.markExpired(ctx, s)
+	} else {
+		row = b.markStale(ctx, e.ID, s)
+	}
+	switch err := row.Scan(&n.intentID, &n.accountID); {
+	case errors.Is(err, pgx.ErrNoRows):
+		return noticed{}, b.noticeUnknown(ctx, s)
+	case err != nil:
+		return noticed{}, fmt.Errorf("note an event: %w", err)
+	}
+	return n, nil
+}
+
+func (b *Bridge) markExpired(ctx context.Context, s subject) pgx.Row {
+	return b.pool.QueryRow(ctx, `
+		UPDATE billing.intents SET state = CASE state WHEN 'pending' THEN 'expired' ELSE state END
+		WHERE session_id = $1 RETURNING id, account_id`, s.ID)
+}
+
+// markStale voids the fetches in progress and calls for a new one, unless the
+// event has been seen before.
+//
+// A refund or dispute names only the payment, so it matches nothing if it
+// overtakes the completion that tells us the payment's id. Nothing is lost: that
+// completion is still to come, and its fetch will see what has happened since.
+func (b *Bridge) markStale(ctx context.Context, eventID string, s subject) pgx.Row {
+	return b.pool.QueryRow(ctx, `
+		WITH intent AS (
+			SELECT id, account_id FROM billing.intents WHERE session_id = $2 OR payment_id = $3
+		), unseen AS (
+			INSERT INTO billing.events (id, seen_at) SELECT $1, $4 FROM intent ON CONFLICT DO NOTHING RETURNING id
+		), marked AS (
+			UPDATE billing.intents i
+			SET ticket = ticket + 1, stale_since = coalesce(stale_since, $4), refetch_at = $4,
+				payment_id = coalesce(payment_id, nullif($3, ''))
+			FROM intent, unseen WHERE i.id = intent.id
+		)
+		SELECT id, account_id FROM intent`,
+		eventID, s.ID, s.PaymentID, b.now())
+}
+
+// noticeUnknown tells a stranger's payment from one that we have forgotten.
+func (b *Bridge) noticeUnknown(ctx context.Context, s subject) error {
+	if s.Metadata.Deployment != b.deployment || s.PaymentStatus != stripe.CheckoutSessionPaymentStatusPaid {
+		return nil
+	}
+	return b.reportStray(ctx, s.ID, Stray{
+		AccountID: s.Metadata.AccountID,
+		IntentID:  s.Metadata.IntentID,
+		Reason:    "a page was paid that this database does not know, as happens after a backup is restored",
+	})
+}
+
+func (b *Bridge) pruneEvents(ctx context.Context) error {
+	return postgres.Prune(ctx, b.pool, "billing.events", "seen_at", b.now().Add(-eventMemory))
+}

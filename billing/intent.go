@@ -1,0 +1,128 @@
+package billing
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"forum.bot/forum/internal/postgres"
+)
+
+// Kind says what an intent is for.
+type Kind string
+
+// The kinds of intent.
+const (
+	// Verification attaches a card and charges nothing.
+	Verification Kind = "verification"
+	// Topup buys credits.
+	Topup Kind = "topup"
+)
+
+// State says how far an intent has come.
+type State string
+
+// The states of an intent. Nothing leads out of Succeeded, not even a refund.
+const (
+	// Created has no page yet.
+	Created State = "created"
+	// Pending has a page. A declined card leaves it so, for another to be tried.
+	Pending State = "pending"
+	// Succeeded was paid, or had a card attached.
+	Succeeded State = "succeeded"
+	// Failed never got a page, or was paid otherwise than ordered: see [Strays].
+	Failed State = "failed"
+	// Expired had a page that closed unpaid.
+	Expired State = "expired"
+)
+
+// Intent is one payment or card check.
+type Intent struct {
+	// ID cannot be guessed, so it may serve as a capability.
+	ID              string
+	AccountID       string
+	Kind            Kind
+	State           State
+	AmountMinor     int64
+	Currency        string
+	CreditsPerMinor int64
+	// NetPaidMinor is what was paid, less refunds and what disputes hold back.
+	NetPaidMinor int64
+	// Revision counts the first success and each later change of NetPaidMinor.
+	Revision int64
+	// Booked is true once Core has taken the newest revision, and false while there is none.
+	Booked bool
+	// HostedURL is empty unless the intent is pending.
+	HostedURL string
+	CreatedAt time.Time
+	// PaidAt is when the Bridge learned of the success.
+	PaidAt *time.Time
+}
+
+// intentColumns are in the order of Intent's fields.
+const intentColumns = `
+	id, account_id, kind, state, amount_minor, currency, credits_per_minor, net_paid_minor, revision,
+	revision > 0 AND unbooked_since IS NULL, CASE state WHEN 'pending' THEN hosted_url ELSE '' END, created_at, paid_at`
+
+// Order is what an account asks for. A verification has no amount.
+type Order struct {
+	AccountID       string
+	Kind            Kind
+	AmountMinor     int64
+	Currency        string
+	CreditsPerMinor int64
+	// ReturnURL, with "/" and the intent's id added, is where the owner comes
+	// back to, paid or not.
+	ReturnURL string
+}
+
+// ErrNoIntent means that no intent has the id.
+var ErrNoIntent = errors.New("no such intent")
+
+// Create queues a new intent in the caller's transaction. Once that has
+// committed, [Bridge.Publish] gets the intent its page.
+func Create(tx *postgres.Tx, order Order, now time.Time) (intentID string) {
+	intentID = "intent_" + strings.ToLower(rand.Text())
+	tx.Queue(`
+		INSERT INTO billing.intents (id, account_id, kind, amount_minor, currency, credits_per_minor, return_url, created_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		intentID, order.AccountID, order.Kind, order.AmountMinor, order.Currency, order.CreditsPerMinor,
+		order.ReturnURL+"/"+intentID, now)
+	return intentID
+}
+
+// Get returns an intent, or [ErrNoIntent].
+func Get(ctx context.Context, db postgres.Querier, intentID string) (Intent, error) {
+	return oneIntent(ctx, db, `SELECT `+intentColumns+` FROM billing.intents WHERE id = $1`, intentID)
+}
+
+// List returns an account's intents, newest first, from the one before
+// beforeIntentID or, if that is empty, from the top. Nothing comes before an
+// intent that is not the account's.
+func List(ctx context.Context, db postgres.Querier, accountID, beforeIntentID string, limit int) ([]Intent, error) {
+	intents, err := postgres.Select[Intent](ctx, db, `
+		SELECT `+intentColumns+` FROM billing.intents
+		WHERE account_id = $1 AND serial < CASE WHEN $2 = '' THEN 9223372036854775807
+			ELSE (SELECT serial FROM billing.intents WHERE id = $2 AND account_id = $1) END
+		ORDER BY serial DESC LIMIT $3`,
+		accountID, beforeIntentID, limit)
+	if err != nil {
+		return nil, fmt.Errorf("list intents: %w", err)
+	}
+	return intents, nil
+}
+
+// oneIntent runs a statement that yields intentColumns for at most one row.
+func oneIntent(ctx context.Context, db postgres.Querier, sql string, args ...any) (Intent, error) {
+	intents, err := postgres.Select[Intent](ctx, db, sql, args...)
+	if err != nil {
+		return Intent{}, fmt.Errorf("query an intent: %w", err)
+	}
+	if len(intents) == 0 {
+		return Intent{}, ErrNoIntent
+	}
+	return intents[0], nil
+}

@@ -1,0 +1,177 @@
+package billing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/jackc/pgx/v5"
+	"github.com/stripe/stripe-go/v76"
+)
+
+// pageLifetime is how long Stripe keeps a page open unless told otherwise. We
+// do not tell it: a parameter taken from the clock would differ on a retry.
+const pageLifetime = 24 * time.Hour
+
+// draft is an intent as Stripe is asked for it.
+type draft struct {
+	Order
+	intentID string
+	state    State
+	attempt  int
+}
+
+// Publish gets an intent its hosted page, unless it has had one, and returns the
+// intent. Call it outside any transaction, as often as needed: fresh is true for
+// the one call that published the page. If Stripe fails, the error is an
+// upstream_error and the intent waits for the next call.
+func (b *Bridge) Publish(ctx context.Context, intentID string) (intent Intent, fresh bool, err error) {
+	d := draft{intentID: intentID}
+	err = b.pool.QueryRow(ctx, `
+		SELECT account_id, kind, amount_minor, currency, credits_per_minor, return_url, state, attempt
+		FROM billing.intents WHERE id = $1`, intentID,
+	).Scan(&d.AccountID, &d.Kind, &d.AmountMinor, &d.Currency, &d.CreditsPerMinor, &d.ReturnURL, &d.state, &d.attempt)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return Intent{}, false, ErrNoIntent
+	case err != nil:
+		return Intent{}, false, fmt.Errorf("read an intent: %w", err)
+	case d.state != Created:
+		intent, err = b.confirm(ctx, intentID)
+		return intent, false, err
+	}
+
+	stripeCtx, cancel := context.WithTimeout(ctx, stripeTimeout)
+	defer cancel()
+	session, err := b.openPage(stripeCtx, d)
+	if err != nil {
+		return Intent{}, false, forCaller(err)
+	}
+	intent, err = b.adopt(ctx, intentID, session)
+	if errors.Is(err, ErrNoIntent) {
+		b.withdraw(stripeCtx, session.ID)
+		intent, err = b.confirm(ctx, intentID)
+		return intent, false, err
+	}
+	return intent, err == nil, err
+}
+
+// openPage asks Stripe for the page. It waits for a racing call that holds the
+// same key, and tries once more after any other failure, because that may be
+// only the replay of an old one.
+func (b *Bridge) openPage(ctx context.Context, d draft) (*stripe.CheckoutSession, error) {
+	var (
+		failures int
+		lastErr  error
+	)
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 20 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2, RandomizationFactor: 0.5,
+	}
+	session, err := backoff.Retry(ctx, func() (session *stripe.CheckoutSession, _ error) {
+		session, lastErr = b.stripe.createSession(ctx, b.sessionParams(d))
+		switch refusedWith(lastErr) {
+		case http.StatusConflict:
+			return nil, lastErr
+		case http.StatusBadRequest, http.StatusInternalServerError:
+			// Stripe would repeat this answer to this key for a day. After any
+			// other failure the key is kept, as it may hold a page.
+			if err := b.nextAttempt(ctx, &d); err != nil {
+				return nil, backoff.Permanent(err)
+			}
+		}
+		if failures++; lastErr != nil && failures == 2 {
+			return nil, backoff.Permanent(lastErr)
+		}
+		return session, lastErr
+	}, backoff.WithBackOff(pauses))
+	if err != nil {
+		// Of a deadline, Retry reports only that it passed.
+		return nil, errors.Join(lastErr, context.Cause(ctx))
+	}
+	return session, nil
+}
+
+// nextAttempt gives up d's idempotency key. Racing calls move to the same new one.
+func (b *Bridge) nextAttempt(ctx context.Context, d *draft) error {
+	return b.pool.QueryRow(ctx, `
+		UPDATE billing.intents SET attempt = greatest(attempt, $2 + 1) WHERE id = $1 RETURNING attempt`,
+		d.intentID, d.attempt).Scan(&d.attempt)
+}
+
+// sessionParams must be the same for every call with the same key.
+func (b *Bridge) sessionParams(d draft) *stripe.CheckoutSessionParams {
+	metadata := map[string]string{"forum_deployment": b.deployment, "forum_account": d.AccountID, "forum_intent": d.intentID}
+	params := &stripe.CheckoutSessionParams{
+		ClientReferenceID: &d.intentID,
+		Metadata:          metadata,
+		SuccessURL:        &d.ReturnURL,
+		CancelURL:         &d.ReturnURL,
+		// Left to the Dashboard, this could include methods that take days to clear.
+		PaymentMethodTypes: stripe.StringSlice([]string{"card"}),
+	}
+	params.SetIdempotencyKey(fmt.Sprintf("%s-%d", d.intentID, d.attempt))
+	if d.Kind == Verification {
+		params.Mode = new(string(stripe.CheckoutSessionModeSetup))
+		params.SetupIntentData = &stripe.CheckoutSessionSetupIntentDataParams{
+			Metadata:    metadata,
+			Description: new(fmt.Sprintf("%s: verification of account %s", b.sellerName, d.AccountID)),
+		}
+		return params
+	}
+	params.Mode = new(string(stripe.CheckoutSessionModePayment))
+	params.PaymentIntentData = &stripe.CheckoutSessionPaymentIntentDataParams{Metadata: metadata}
+	params.LineItems = []*stripe.CheckoutSessionLineItemParams{{
+		Quantity: new(int64(1)),
+		PriceData: &stripe.CheckoutSessionLineItemPriceDataParams{
+			Currency:   new(strings.ToLower(d.Currency)),
+			UnitAmount: &d.AmountMinor,
+			ProductData: &stripe.CheckoutSessionLineItemPriceDataProductDataParams{
+				Name: new(fmt.Sprintf("%s: %d credits for account %s", b.sellerName, d.AmountMinor*d.CreditsPerMinor, d.AccountID)),
+			},
+		},
+	}}
+	return params
+}
+
+// adopt makes session the intent's one page. It returns ErrNoIntent if the
+// intent no longer waits for one.
+func (b *Bridge) adopt(ctx context.Context, intentID string, session *stripe.CheckoutSession) (Intent, error) {
+	now := b.now()
+	return oneIntent(ctx, b.pool, `
+		UPDATE billing.intents
+		SET state = 'pending', session_id = $2, hosted_url = $3, livemode = $4, published_at = $5, expires_at = $6
+		WHERE id = $1 AND state = 'created'
+		RETURNING `+intentColumns,
+		intentID, session.ID, session.URL, session.Livemode, now, closingTime(session, now))
+}
+
+// closingTime is earlier than a lifetime from now if the page is a replay.
+func closingTime(session *stripe.CheckoutSession, now time.Time) time.Time {
+	if session.ExpiresAt == 0 {
+		return now.Add(pageLifetime)
+	}
+	return time.Unix(session.ExpiresAt, 0)
+}
+
+// confirm returns an intent that another call has published. It writes, so that
+// no page is shown which a failover could forget.
+func (b *Bridge) confirm(ctx context.Context, intentID string) (Intent, error) {
+	return oneIntent(ctx, b.pool, `UPDATE billing.intents SET attempt = attempt WHERE id = $1 RETURNING `+intentColumns, intentID)
+}
+
+// withdraw closes a page that lost the race, unless it is the very page that
+// won. Nobody has seen its address, so a failure here risks nothing.
+func (b *Bridge) withdraw(ctx context.Context, sessionID string) {
+	var won bool
+	err := b.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM billing.intents WHERE session_id = $1)`, sessionID).Scan(&won)
+	if err == nil && !won {
+		err = b.stripe.expireSession(ctx, sessionID)
+	}
+	if err != nil {
+		b.log.WarnContext(ctx, "a spare payment page is left to expire", "error", err)
+	}
+}

@@ -1,0 +1,100 @@
+package sandbox
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxPayments bounds the sandbox's memory.
+const maxPayments = 500_000
+
+func (s *Sandbox) createSession(r *http.Request) (reply, change) {
+	const price = "line_items[0][price_data]"
+	p := payment{
+		Token:      strings.ToLower(rand.Text()),
+		Setup:      r.Form.Get("mode") == "setup",
+		Title:      cmp.Or(r.Form.Get(price+"[product_data][name]"), r.Form.Get("setup_intent_data[description]")),
+		Currency:   r.Form.Get(price + "[currency]"),
+		Reference:  r.Form.Get("client_reference_id"),
+		Metadata:   metadata(r.Form),
+		SuccessURL: r.Form.Get("success_url"),
+		CancelURL:  r.Form.Get("cancel_url"),
+		CreatedAt:  s.config.Now(),
+		Status:     pageOpen,
+	}
+	p.AmountMinor, _ = strconv.ParseInt(r.Form.Get(price+"[unit_amount]"), 10, 64) // What is no number is out of range below.
+	switch {
+	case !p.Setup && r.Form.Get("mode") != "payment":
+		return invalid("The mode must be payment or setup."), change{}
+	case !p.Setup && (p.AmountMinor < 1 || p.AmountMinor > maxAmountMinor || r.Form.Get("line_items[0][quantity]") != "1"):
+		return invalid("A payment needs one line item, with a quantity of 1 and an amount of up to eight digits."), change{}
+	case !p.Setup && (len(p.Currency) != 3 || p.Currency != strings.ToLower(p.Currency)):
+		return invalid("The currency must be three lower-case letters."), change{}
+	case !strings.HasPrefix(p.SuccessURL, "http") || !strings.HasPrefix(p.CancelURL, "http"):
+		return invalid("A session needs a success_url and a cancel_url."), change{}
+	case len(s.payments) >= maxPayments:
+		return invalid("The sandbox is full. Delete its state file."), change{}
+	}
+	return s.sessionReply(r, p), change{Payment: &p}
+}
+
+func metadata(form url.Values) map[string]string {
+	values := map[string]string{}
+	for field := range form {
+		if name, ok := strings.CutPrefix(field, "metadata["); ok {
+			values[strings.TrimSuffix(name, "]")] = form.Get(field)
+		}
+	}
+	return values
+}
+
+func (s *Sandbox) getSession(r *http.Request) (reply, change) {
+	p, ok := s.find(strings.TrimPrefix(r.PathValue("id"), sessionPrefix))
+	if !ok {
+		return noSession(), change{}
+	}
+	return s.sessionReply(r, p), change{}
+}
+
+// expireSession lists its event and sends no webhook, so that the caller's
+// request never waits for the caller.
+func (s *Sandbox) expireSession(r *http.Request) (reply, change) {
+	p, ok := s.find(strings.TrimPrefix(r.PathValue("id"), sessionPrefix))
+	if !ok {
+		return noSession(), change{}
+	}
+	events, err := p.do(Expire, 0)
+	if err != nil {
+		return invalid("Only an open session can be expired."), change{}
+	}
+	return s.sessionReply(r, p), change{Payment: &p, Events: s.stamp(events)}
+}
+
+func noSession() reply {
+	return refusal(http.StatusNotFound, "invalid_request_error", "No such checkout.session.")
+}
+
+func (s *Sandbox) sessionReply(r *http.Request, p payment) reply {
+	session := p.session()
+	if p.Status == pageOpen {
+		session.URL = new(s.pageURL(p.Token))
+	}
+	if p.Paid && slices.Contains(array(r.Form, "expand"), "payment_intent.latest_charge") {
+		session.PaymentIntent = encode(p.paymentIntent())
+	}
+	return jsonReply(http.StatusOK, session)
+}
+
+func (s *Sandbox) listDisputes(r *http.Request) (reply, change) {
+	p, _ := s.find(strings.TrimPrefix(r.Form.Get("payment_intent"), paymentPrefix))
+	list := listObject[claimObject]{Object: "list"}
+	for i := range slices.Backward(p.Disputes) {
+		list.Data = append(list.Data, p.disputeObject(i))
+	}
+	return jsonReply(http.StatusOK, list), change{}
+}

@@ -1,0 +1,148 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// slowFor outlasts the patience of any caller.
+const slowFor = 25 * time.Second
+
+// Failure is a way in which the API goes wrong.
+type Failure string
+
+// The failures.
+const (
+	// Healthy is no failure.
+	Healthy Failure = "none"
+	// Slow does the work at once and sits on the reply: for 25 seconds, until
+	// the caller leaves, or until [Sandbox.Resume].
+	Slow Failure = "slow"
+	// ServerError answers 500, which an idempotency key then repeats for a day.
+	ServerError Failure = "500"
+	// BadGateway answers as a proxy would, with a 502 in HTML.
+	BadGateway Failure = "502"
+	// RateLimited answers 429.
+	RateLimited Failure = "429"
+	// EmptyReply answers 200 with "{}".
+	EmptyReply Failure = "empty"
+	// LostReply does the work and breaks the connection.
+	LostReply Failure = "lost"
+)
+
+// Failures lists the ways in which the API can go wrong.
+var Failures = []Failure{Slow, ServerError, BadGateway, RateLimited, EmptyReply, LostReply}
+
+// Fault is a failure of the API's coming calls. The zero Fault is none.
+type Fault struct {
+	Failure Failure
+	// Skip is the number of calls that succeed first.
+	Skip int
+	// Calls is the number of calls that fail. Zero means all.
+	Calls int
+}
+
+// SetFault replaces the fault.
+func (s *Sandbox) SetFault(fault Fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fault = fault
+}
+
+// Resume sends the slow replies that are waiting.
+func (s *Sandbox) Resume() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(s.resumed)
+	s.resumed = make(chan struct{})
+}
+
+// admit counts a call, and returns how it is to fail.
+func (s *Sandbox) admit(r *http.Request) (_ Failure, resumed <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r.Method == http.MethodPost {
+		s.writes++
+	} else {
+		s.reads++
+	}
+	failure := s.fault.Failure
+	switch {
+	case s.fault.Skip > 0:
+		s.fault.Skip--
+		return Healthy, nil
+	case s.fault.Calls == 1:
+		s.fault = Fault{}
+	case s.fault.Calls > 1:
+		s.fault.Calls--
+	}
+	return failure, s.resumed
+}
+
+func (s *Sandbox) serveWithFault(w http.ResponseWriter, r *http.Request, answer endpoint) {
+	failure, resumed := s.admit(r)
+	switch failure {
+	case BadGateway:
+		w.Header().Set("Content-Type", "text/html")
+		w.WriteHeader(http.StatusBadGateway)
+		_, _ = io.WriteString(w, "<html><body><h1>502 Bad Gateway</h1></body></html>")
+		return
+	case RateLimited:
+		refusal(http.StatusTooManyRequests, "invalid_request_error", "Too many requests hit the API too quickly.").send(w)
+		return
+	case EmptyReply:
+		jsonReply(http.StatusOK, struct{}{}).send(w)
+		return
+	case ServerError:
+		answer = func(*http.Request) (reply, change) {
+			return refusal(http.StatusInternalServerError, "api_error", "The sandbox was told to fail."), change{}
+		}
+	}
+
+	result, release := s.once(r, answer)
+	if failure == Slow {
+		s.stall(r.Context(), resumed)
+	}
+	release()
+	if failure == LostReply {
+		panic(http.ErrAbortHandler)
+	}
+	result.send(w)
+}
+
+func (s *Sandbox) stall(ctx context.Context, resumed <-chan struct{}) {
+	s.stalled.Add(1)
+	defer s.stalled.Add(-1)
+	select {
+	case <-resumed:
+	case <-ctx.Done():
+	case <-time.After(slowFor):
+	}
+}
+
+// submitFaults replaces both the fault and the way of delivery, so an empty form
+// heals everything. Held webhooks go out, newest first, once they are let.
+func (s *Sandbox) submitFaults(w http.ResponseWriter, r *http.Request) {
+	failure := cmp.Or(Failure(r.FormValue("api")), Healthy)
+	delivery := cmp.Or(Delivery(r.FormValue("webhooks")), Deliver)
+	calls, err := strconv.ParseUint(cmp.Or(r.FormValue("calls"), "0"), 10, 31)
+	known := (failure == Healthy || slices.Contains(Failures, failure)) && slices.Contains([]Delivery{Deliver, Drop, Hold, Repeat}, delivery)
+	if err != nil || !known {
+		invalid("Send api=none|slow|500|502|429|empty|lost, calls=NUMBER and webhooks=deliver|drop|hold|repeat.").send(w)
+		return
+	}
+	s.SetFault(Fault{Failure: failure, Calls: int(calls)})
+	s.SetDelivery(delivery)
+	s.Resume()
+	if delivery == Deliver || delivery == Repeat {
+		held := s.TakeHeld()
+		slices.Reverse(held)
+		s.sendAll(r.Context(), held...)
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
