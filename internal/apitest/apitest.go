@@ -5,6 +5,7 @@ package apitest
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"io"
 	"net/http"
 	"regexp"
@@ -78,6 +79,9 @@ func (c *Client) With(name, value string) *Client {
 
 // As returns a client that sends a bearer credential.
 func (c *Client) As(credential string) *Client { return c.With("Authorization", "Bearer "+credential) }
+
+// Once returns a client that sends one new Idempotency-Key with every request.
+func (c *Client) Once() *Client { return c.With("Idempotency-Key", rand.Text()) }
 
 // For returns a client that reports to another test, such as a subtest.
 func (c *Client) For(t testing.TB) *Client {

@@ -75,3 +75,9 @@ func Touch(ctx context.Context, db postgres.Querier, keyIDs []string, now time.T
 			SELECT key_id FROM entitlement.keys WHERE key_id = ANY ($1::text[]) FOR NO KEY UPDATE SKIP LOCKED))`, keyIDs, now)
 	return err
 }
+
+// Disown queues that none of an account's keys counts as its owner's own any
+// more, because it has a new owner.
+func Disown(tx *postgres.Tx, accountID string) {
+	tx.Queue(`UPDATE entitlement.keys SET by_session = false WHERE account_id = $1 AND ended_at IS NULL`, accountID)
+}

@@ -146,3 +146,13 @@ func Bearer(header http.Header) string {
 	}
 	return strings.TrimSpace(credential)
 }
+
+// Param returns a path parameter, decoded. Echo leaves it encoded when the
+// caller has escaped more than was needed.
+func Param(c echo.Context, name string) string {
+	if c.Request().URL.RawPath == "" {
+		return c.Param(name)
+	}
+	decoded, _ := url.PathUnescape(c.Param(name)) // The server has parsed the path already.
+	return decoded
+}

@@ -15,3 +15,16 @@ func ServeSpec(document []byte, placeholder, baseURL string) echo.HandlerFunc {
 	document = bytes.ReplaceAll(document, []byte(placeholder), quoted[1:len(quoted)-1])
 	return func(c echo.Context) error { return Blob(c, http.StatusOK, echo.MIMEApplicationJSON, document) }
 }
+
+// Healthy answers a liveness probe.
+func Healthy(c echo.Context) error {
+	return Blob(c, http.StatusOK, echo.MIMEApplicationJSON, []byte(`{"status":"ok"}`+"\n"))
+}
+
+// NoStore is middleware that keeps answers, which may hold secrets, out of caches.
+func NoStore(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+		return next(c)
+	}
+}

@@ -1,0 +1,99 @@
+// Package api serves Core as the platform's HTTP API, which openapi.json
+// describes. Handlers decode, call one operation and encode.
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"forum.bot/forum"
+	"forum.bot/forum/internal/web"
+	"forum.bot/forum/platform"
+)
+
+const (
+	maxInProgress = 4096
+	// requestTimeout leaves room for the Bridge's own deadline on the provider.
+	requestTimeout = 12 * time.Second
+)
+
+type server struct {
+	core    *platform.Core
+	proxies web.Proxies
+}
+
+// New returns the api's router.
+func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
+	s := &server{core: core, proxies: proxies}
+	e := web.NewRouter(web.Options{Name: "api", SpecURL: core.Links.API + "/openapi.json", Log: core.Log, Render: web.RenderEnvelope(core.Links.Site)})
+	e.Use(web.NoStore)
+	bound := web.Bound(maxInProgress, requestTimeout)
+
+	e.GET("/", s.index)
+	e.GET("/healthz", web.Healthy)
+	e.GET("/openapi.json", web.ServeSpec(forum.OpenAPI, "http://127.0.0.1:8080", core.Links.API))
+	e.GET("/tos", s.terms, bound)
+	e.GET("/v1/products", s.products)
+	e.GET("/v1/status", s.status, bound)
+
+	e.POST("/v1/accounts", s.signUp, bound)
+	e.GET("/v1/account", s.authed(s.account), bound)
+	e.GET("/v1/account/usage", s.authed(s.usage), bound)
+	e.GET("/v1/account/events", s.authed(s.events), bound)
+	e.GET("/v1/operator/accounts/:account", s.authed(s.inspect), bound)
+
+	e.POST("/v1/account/verify", s.authed(s.verify), bound)
+	e.POST("/v1/account/topup", s.authed(s.topUp), bound)
+	e.GET("/v1/account/payments", s.authed(s.payments), bound)
+	e.GET("/v1/account/payments/:intent_id", s.authed(s.payment), bound)
+
+	e.GET("/v1/keys", s.authed(s.keys), bound)
+	e.POST("/v1/keys", s.authed(s.issueKey), bound)
+	e.DELETE("/v1/keys/:key_id", s.authed(s.revokeKey), bound)
+	e.POST("/v1/keys/:key_id/rotate", s.rotateKey, bound)
+
+	e.POST("/v1/login", s.requestLogin, bound)
+	e.POST("/v1/sessions", s.openSession, bound)
+	e.DELETE("/v1/session", s.authed(s.logOut), bound)
+	return e
+}
+
+// authed runs a handler for the holder of a key or a session.
+func (s *server) authed(handler func(echo.Context, platform.Caller) error) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		caller, err := s.core.Authenticate(c.Request().Context(), web.Bearer(c.Request().Header), web.RequestID(c))
+		if err != nil {
+			return err
+		}
+		return handler(c, caller)
+	}
+}
+
+// ok answers a read.
+func ok[T any](c echo.Context, value T, err error) error {
+	if err != nil {
+		return err
+	}
+	return web.JSON(c, http.StatusOK, value)
+}
+
+// created answers an operation that can be replayed.
+func created[T any](c echo.Context, value T, replayed bool, err error) error {
+	if err != nil {
+		return err
+	}
+	if replayed {
+		c.Response().Header().Set(web.HeaderReplayed, "true")
+	}
+	return web.JSON(c, http.StatusCreated, value)
+}
+
+// empty answers with no body.
+func empty(c echo.Context, status int, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.NoContent(status)
+}

@@ -1,0 +1,81 @@
+package platform
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"forum.bot/forum/billing"
+	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/ledger"
+)
+
+// bookingGrace is how long a payment may wait to be booked before that is a
+// finding. A running worker takes a fraction of a second.
+const bookingGrace = 5 * time.Second
+
+// Audit recomputes the books and holds them against the payments, all in one
+// snapshot, so it can run beside live traffic. No findings means that all is well.
+func Audit(ctx context.Context, pool *pgxpool.Pool, now time.Time) (findings []ledger.Finding, err error) {
+	err = postgres.InSnapshot(ctx, pool, func(tx *postgres.Tx) error {
+		books, err := ledger.Audit(ctx, tx)
+		if err != nil {
+			return err
+		}
+		payments, err := auditPayments(ctx, tx, now)
+		if err != nil {
+			return err
+		}
+		unopened, err := postgres.Select[ledger.Finding](ctx, tx, `
+			SELECT account_id, 'it is in only one of the accounts and the ledger'
+			FROM platform.accounts a FULL JOIN ledger.balances b USING (account_id)
+			WHERE a.account_id IS NULL OR b.account_id IS NULL`)
+		findings = append(append(books, payments...), unopened...)
+		return err
+	})
+	return findings, err
+}
+
+func auditPayments(ctx context.Context, tx *postgres.Tx, now time.Time) (findings []ledger.Finding, err error) {
+	found := func(accountID, format string, args ...any) {
+		findings = append(findings, ledger.Finding{AccountID: accountID, Problem: fmt.Sprintf(format, args...)})
+	}
+	purchases, err := ledger.Purchases(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	settlements, err := billing.Settlements(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	strays, err := billing.Strays(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+
+	type payment struct{ accountID, intentID string }
+	inLedger := make(map[payment]int64, len(purchases))
+	for _, p := range purchases {
+		inLedger[payment{p.AccountID, strings.TrimPrefix(p.Cause, paymentCause)}] = p.Credits
+	}
+	for _, s := range settlements {
+		booked := inLedger[payment{s.AccountID, s.IntentID}]
+		delete(inLedger, payment{s.AccountID, s.IntentID})
+		switch {
+		case booked != s.BookedCredits:
+			found(s.AccountID, "payment %s should have booked %d credits, but the ledger has %d", s.IntentID, s.BookedCredits, booked)
+		case s.UnbookedSince != nil && now.Sub(*s.UnbookedSince) > bookingGrace:
+			found(s.AccountID, "payment %s is worth %d credits, but has waited since %s to be booked", s.IntentID, s.NetCredits, s.UnbookedSince.Format(time.RFC3339))
+		}
+	}
+	for p, credits := range inLedger {
+		found(p.accountID, "the ledger has %d bought credits for %s, which was never paid", credits, p.intentID)
+	}
+	for _, stray := range strays {
+		found(stray.AccountID, "payment %s is not in the books: %s", stray.IntentID, stray.Reason)
+	}
+	return findings, nil
+}

@@ -1,0 +1,85 @@
+// Package platform is Core: accounts, keys, login, and payments as an account
+// sees them.
+//
+// The api, the console, MCP and the host commands all run the operations here.
+// Each operation takes its [Caller] and owns its transaction. One that changes
+// an account first locks it, and records an [Event] before it commits. Errors
+// meant for the caller are [envelope.Error] values.
+package platform
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"forum.bot/forum/billing"
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/batch"
+	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/internal/keyring"
+	"forum.bot/forum/internal/links"
+	"forum.bot/forum/internal/token"
+)
+
+// Config is what Core is told at start.
+type Config struct {
+	Contracts  *contracts.Set
+	Links      *links.Links
+	SellerName string
+	// SignupsPerDay limits each peer and each mailbox; 0 is no limit.
+	SignupsPerDay int
+	Log           *slog.Logger
+	Now           func() time.Time
+}
+
+// Core runs the platform's operations.
+type Core struct {
+	Config
+
+	pool     *pgxpool.Pool
+	ring     *keyring.Ring
+	bridge   *billing.Bridge
+	jobs     *river.Client[pgx.Tx]
+	sessions token.Kind
+	// scope is the slugs of the active products.
+	scope []string
+
+	keys     *entitlement.Master
+	keyUses  *batch.Queue[string, struct{}]
+	accounts *batch.Queue[string, *account]
+}
+
+// New returns Core, having published any new Terms.
+func New(ctx context.Context, pool *pgxpool.Pool, ring *keyring.Ring, bridge *billing.Bridge, config Config) (*Core, error) {
+	c := &Core{
+		Config: config, pool: pool, ring: ring, bridge: bridge,
+		sessions: token.Kind{Audience: "session", Key: ring.Session},
+		scope:    []string{},
+		keys:     entitlement.NewMaster(pool),
+	}
+	c.accounts = batch.NewReader("accounts", c.readAccounts)
+	c.keyUses = batch.NewReader("key_uses", func(ctx context.Context, keyIDs []string) (map[string]struct{}, error) {
+		return nil, entitlement.Touch(ctx, pool, keyIDs, c.now())
+	})
+	for _, product := range config.Contracts.Products {
+		if product.Active() {
+			c.scope = append(c.scope, product.Slug)
+		}
+	}
+
+	var err error
+	if c.jobs, err = river.NewClient(riverpgxv5.New(pool), c.jobConfig()); err != nil {
+		return nil, fmt.Errorf("open the job queue: %w", err)
+	}
+	return c, c.publishTerms(ctx)
+}
+
+// now is the present as PostgreSQL will store it, so that a time reads the same
+// in the answer that made it and in every later one.
+func (c *Core) now() time.Time { return c.Now().UTC().Truncate(time.Microsecond) }

@@ -1,0 +1,74 @@
+package platform
+
+import (
+	"cmp"
+	"context"
+
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/health"
+)
+
+// Index is the machine root. From it alone an agent can sign up, call and pay.
+type Index struct {
+	Name      string              `json:"name"`
+	Status    string              `json:"status"`
+	ForAgents ForAgents           `json:"for_agents"`
+	Products  []contracts.Listing `json:"products"`
+}
+
+// ForAgents says where everything is, and what credits cost.
+type ForAgents struct {
+	TermsVersion string `json:"tos_version"`
+	TermsURL     string `json:"tos_url"`
+	Signup       struct {
+		Method  string   `json:"method"`
+		URL     string   `json:"url"`
+		Headers []string `json:"required_headers"`
+		Example string   `json:"example_body"`
+	} `json:"signup"`
+	Authorization string `json:"authorization"`
+	GateURL       string `json:"gate_url"`
+	TopupURL      string `json:"topup_url"`
+	contracts.Money
+	OpenAPI string `json:"openapi"`
+	LLMsTxt string `json:"llms_txt"`
+	MCP     string `json:"mcp"`
+}
+
+// Index returns the machine root, which is fixed for the life of the process.
+func (c *Core) Index() Index {
+	api, version := c.Links.API, c.Contracts.CurrentTerms().Version
+	agents := ForAgents{
+		TermsVersion: version, TermsURL: api + "/tos",
+		Authorization: "Authorization: Bearer KEY", GateURL: c.Links.Gate,
+		TopupURL: api + "/v1/account/topup", Money: c.Contracts.Money,
+		OpenAPI: api + "/openapi.json", LLMsTxt: api + "/llms.txt", MCP: api + "/mcp",
+	}
+	agents.Signup.Method, agents.Signup.URL, agents.Signup.Headers = "POST", api+"/v1/accounts", []string{"Idempotency-Key"}
+	agents.Signup.Example = `{"identity":{"type":"email","email":"owner@example.com"},"tos_version":"` + version + `"}`
+	return Index{Name: c.SellerName, Status: "live", ForAgents: agents, Products: c.Products()}
+}
+
+// Products returns the public catalogue.
+func (c *Core) Products() []contracts.Listing {
+	listings := make([]contracts.Listing, len(c.Contracts.Products))
+	for i, product := range c.Contracts.Products {
+		if product.Fulfillment != contracts.Metered {
+			product.BaseURL = c.Links.Product(product.Slug)
+		}
+		if product.Fulfillment == contracts.Builtin {
+			product.SubSpec = cmp.Or(product.SubSpec, product.BaseURL+"/openapi.json")
+		}
+		listings[i] = product.Listing
+	}
+	return listings
+}
+
+// Status returns each product's live health, in the catalogue's order.
+func (c *Core) Status(ctx context.Context) ([]health.Report, error) {
+	slugs := make([]string, len(c.Contracts.Products))
+	for i, product := range c.Contracts.Products {
+		slugs[i] = product.Slug
+	}
+	return health.Read(ctx, c.pool, slugs, c.now())
+}

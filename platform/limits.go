@@ -1,0 +1,47 @@
+package platform
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/postgres"
+)
+
+const day = 24 * time.Hour
+
+// limit allows one subject so many of something in each UTC-aligned window.
+type limit struct {
+	// what completes "At most 5 …", and tells one limit from another.
+	what    string
+	subject string
+	allowed int
+	window  time.Duration
+}
+
+// count adds to the counter of each limit, and returns rate_limited if that
+// takes one past its allowance. In a transaction that then fails, nothing has
+// been counted. Callers list their limits in a fixed order, the order of locking.
+func (c *Core) count(ctx context.Context, db postgres.Querier, add int, limits ...limit) error {
+	now := c.now()
+	subjects, ends := make([][]byte, len(limits)), make([]time.Time, len(limits))
+	for i, l := range limits {
+		ends[i] = now.Truncate(l.window).Add(l.window)
+		subject := c.ring.Pseudonym.Derive(l.what, l.subject, strconv.FormatInt(ends[i].Unix(), 10))
+		subjects[i] = subject[:16]
+	}
+	counts, err := postgres.Column[int](ctx, db, `
+		INSERT INTO platform.counters AS c (subject, expires_at, count) SELECT *, $3 FROM unnest($1::bytea[], $2::timestamptz[])
+		ON CONFLICT (subject) DO UPDATE SET count = c.count + $3 RETURNING count`, subjects, ends, add)
+	if err != nil {
+		return err
+	}
+	var longest time.Duration
+	for i, l := range limits {
+		if wait := ends[i].Sub(now); counts[i] > l.allowed && wait > longest {
+			longest, err = wait, envelope.Limited(wait, "At most %d %s. Try again after retry_after seconds.", l.allowed, l.what)
+		}
+	}
+	return err
+}

@@ -1,0 +1,197 @@
+// Package platformtest runs the real platform for one test: the api, the site
+// and the worker, on their own database, payment sandbox and mail server. When
+// the test ends, the books must pass the audit.
+package platformtest
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/labstack/echo/v4"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"forum.bot/forum/billing"
+	"forum.bot/forum/billing/sandbox"
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/clocktest"
+	"forum.bot/forum/internal/keyring"
+	"forum.bot/forum/internal/links"
+	"forum.bot/forum/internal/mailer"
+	"forum.bot/forum/internal/smtptest"
+	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/ledger"
+	"forum.bot/forum/platform"
+	"forum.bot/forum/platform/api"
+	"forum.bot/forum/platform/console"
+)
+
+// Options changes what a test runs. The zero value is a default deployment with
+// no signup limit.
+type Options struct {
+	ContractsDir  string
+	SignupsPerDay int
+	// NoWorker leaves mail unsent and the chores undone.
+	NoWorker bool
+	// NoAudit is for a test that spoils the books on purpose.
+	NoAudit bool
+}
+
+// Platform is one running deployment.
+type Platform struct {
+	Core    *platform.Core
+	Support platform.Support
+	Bridge  *billing.Bridge
+	Pool    *pgxpool.Pool
+	Clock   *clocktest.Clock
+	Sandbox *sandbox.Sandbox
+	Mail    *smtptest.Server
+	// API holds every answer against openapi.json.
+	API, Site *apitest.Client
+	APIRouter *echo.Echo
+
+	t    testing.TB
+	till *ledger.Till
+}
+
+// Start runs a deployment until the test ends.
+func Start(t testing.TB, options Options) *Platform {
+	t.Helper()
+	p := &Platform{t: t, Pool: testdb.New(t), Clock: clocktest.New(time.Now()), Mail: smtptest.Start(t)}
+	p.Support, p.till = platform.Support{Pool: p.Pool, Now: p.Clock.Now}, ledger.NewTill(p.Pool, p.Clock.Now)
+	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	apiServer, siteServer, stripeServer := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil)
+	urlOf := func(server *httptest.Server) string { return "http://" + server.Listener.Addr().String() }
+
+	set, err := contracts.Load(options.ContractsDir)
+	require.NoError(t, err)
+	ring, err := keyring.Open(t.Context(), p.Pool, []string{rand.Text()})
+	require.NoError(t, err)
+	stripeKey, webhookSecret := "sk_test_"+rand.Text(), "whsec_"+rand.Text()
+	p.Sandbox, err = sandbox.New(sandbox.Config{
+		Key: stripeKey, WebhookSecret: webhookSecret, PageURL: urlOf(stripeServer), WebhookURL: urlOf(siteServer) + "/webhooks/stripe",
+		Log: log, Now: p.Clock.Now,
+	})
+	require.NoError(t, err)
+	p.Bridge, err = billing.New(p.Pool, billing.Config{
+		StripeKey: stripeKey, WebhookSecret: webhookSecret, StripeAPIURL: urlOf(stripeServer),
+		Deployment: "test", SellerName: "The Bot Forum", Log: log, Now: p.Clock.Now,
+	})
+	require.NoError(t, err)
+	p.Core, err = platform.New(t.Context(), p.Pool, ring, p.Bridge, platform.Config{
+		Contracts: set, SellerName: "The Bot Forum", SignupsPerDay: options.SignupsPerDay, Log: log, Now: p.Clock.Now,
+		Links: &links.Links{API: urlOf(apiServer), Site: urlOf(siteServer), Gate: "https://gate.example", Support: urlOf(siteServer) + "/support", PayKey: ring.PayLink},
+	})
+	require.NoError(t, err)
+
+	if !options.NoAudit {
+		t.Cleanup(func() { assert.Empty(t, p.Audit(), "the audit") })
+	}
+	p.APIRouter = api.New(p.Core, nil)
+	p.serve(apiServer, p.APIRouter)
+	p.serve(siteServer, console.New(p.Core))
+	p.serve(stripeServer, p.Sandbox)
+	p.API, p.Site = apitest.New(t, apiServer.URL), apitest.Plain(t, siteServer.URL)
+	if !options.NoWorker {
+		p.work()
+	}
+	return p
+}
+
+func (p *Platform) serve(server *httptest.Server, handler http.Handler) {
+	server.Config.Handler = handler
+	server.Start()
+	p.t.Cleanup(server.Close)
+}
+
+func (p *Platform) work() {
+	send, err := mailer.SMTP(p.Mail.URL, "forum@example.com")
+	require.NoError(p.t, err)
+	done := make(chan error, 1)
+	go func() { done <- p.Core.Work(p.t.Context(), send) }()
+	p.t.Cleanup(func() { assert.NoError(p.t, <-done) })
+}
+
+// Audit returns what the audit finds.
+func (p *Platform) Audit() []ledger.Finding {
+	findings, err := platform.Audit(context.WithoutCancel(p.t.Context()), p.Pool, p.Clock.Now())
+	require.NoError(p.t, err)
+	return findings
+}
+
+// Account is an account that has signed up, with a client that sends its first key.
+type Account struct {
+	*apitest.Client
+	ID, Email string
+	Key       platform.IssuedKey
+}
+
+// SignupBody returns a signup request for an address, which is put in as it is.
+func (p *Platform) SignupBody(email string) string {
+	return fmt.Sprintf(`{"identity":{"type":"email","email":"%s"},"tos_version":"%s"}`, email, p.Core.Contracts.CurrentTerms().Version)
+}
+
+// SignUp opens an account under a new address.
+func (p *Platform) SignUp() Account {
+	p.t.Helper()
+	email := strings.ToLower(rand.Text()[:10]) + "@example.com"
+	welcome := apitest.Decode[platform.Welcome](p.API.Once().Post("/v1/accounts", p.SignupBody(email)).Want(http.StatusCreated))
+	return Account{Client: p.API.As(welcome.Key.Secret), ID: welcome.Account.AccountID, Email: email, Key: welcome.Key}
+}
+
+// Balance reads the account's balance through the api.
+func (a Account) Balance() ledger.Balance {
+	return apitest.Decode[platform.Usage](a.Get("/v1/account/usage").Want(http.StatusOK)).Balance.Balance
+}
+
+// TopUp opens a payment.
+func (a Account) TopUp(amountMinor int64) platform.Payment {
+	return Intent(a.Once().Post("/v1/account/topup", fmt.Sprintf(`{"amount_minor":%d,"currency":"USD"}`, amountMinor)).Want(http.StatusCreated))
+}
+
+// Intent returns the payment in an answer.
+func Intent(r *apitest.Response) platform.Payment {
+	return apitest.Decode[struct {
+		Intent platform.Payment `json:"intent"`
+	}](r).Intent
+}
+
+// Pay completes a payment on its hosted page.
+func (p *Platform) Pay(payment platform.Payment) {
+	p.t.Helper()
+	p.Site.Post(payment.HostedURL, "").Want(http.StatusSeeOther)
+}
+
+// Spend books one call of an account's first key, as a gate would.
+func (p *Platform) Spend(a Account, product string, credits int64) {
+	p.t.Helper()
+	_, err := p.till.Book(ledger.Charge{AccountID: a.ID, KeyID: a.Key.KeyID, Product: product, Outcome: ledger.OK, Credits: credits})
+	require.NoError(p.t, err)
+}
+
+// LoginToken asks for a login link and returns its token.
+func (p *Platform) LoginToken(email string) string {
+	p.t.Helper()
+	p.API.Post("/v1/login", `{"email":"`+email+`"}`).Want(http.StatusAccepted)
+	link, err := url.Parse(p.Mail.Next(email).Link())
+	require.NoError(p.t, err)
+	return link.Query().Get("token")
+}
+
+// LogIn returns a new session for an address.
+func (p *Platform) LogIn(email string) platform.Session {
+	p.t.Helper()
+	return apitest.Decode[struct {
+		Session platform.Session `json:"session"`
+	}](p.API.Post("/v1/sessions", `{"token":"`+p.LoginToken(email)+`"}`).Want(http.StatusCreated)).Session
+}

@@ -1,0 +1,89 @@
+package platform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"forum.bot/forum/billing"
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/ledger"
+)
+
+// paymentCause begins the cause of every transfer for a payment.
+const paymentCause = "payment:"
+
+// ReceiveWebhook passes a delivery to the Bridge, and books what it recorded.
+// Once it is recorded the delivery has done its job, and the worker makes up for
+// a booking that fails.
+func (c *Core) ReceiveWebhook(ctx context.Context, body []byte, signature, requestID string) error {
+	accountID, err := c.bridge.Webhook(ctx, body, signature)
+	if err != nil || accountID == "" {
+		return err
+	}
+	if _, err := c.Profile(ctx, Caller{AccountID: accountID, RequestID: requestID}); err != nil {
+		c.Log.ErrorContext(ctx, "booking a payment failed", "request_id", requestID, "error", err)
+	}
+	return nil
+}
+
+// SettleAll books the oldest of the payments that wait to be booked.
+func (c *Core) SettleAll(ctx context.Context) error {
+	intents, err := billing.Unbooked(ctx, c.pool, nil)
+	if err != nil {
+		return err
+	}
+	return c.settle(ctx, intents, "")
+}
+
+// settle books those of the intents that are not booked, each by itself.
+func (c *Core) settle(ctx context.Context, intents []billing.Intent, requestID string) error {
+	var errs []error
+	for _, intent := range intents {
+		if intent.Booked || intent.Revision == 0 {
+			continue
+		}
+		caller := Caller{AccountID: intent.AccountID, RequestID: requestID, actor: actorPayments}
+		if err := postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error { return c.book(ctx, tx, caller, intent.ID) }); err != nil {
+			errs = append(errs, fmt.Errorf("book %s: %w", intent.ID, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// book transfers the difference between what a payment is now worth and what the
+// ledger has for it. It does not matter how many revisions it has missed.
+func (c *Core) book(ctx context.Context, tx *postgres.Tx, caller Caller, intentID string) error {
+	standing, err := c.lock(ctx, tx, caller)
+	if err != nil {
+		return err
+	}
+	intent, ok, err := billing.Take(ctx, tx, intentID)
+	if err != nil || !ok {
+		return err
+	}
+	booked, err := ledger.Funded(ctx, tx, caller.AccountID, paymentCause+intentID)
+	if err != nil {
+		return err
+	}
+	now, difference := c.now(), intent.NetPaidMinor*intent.CreditsPerMinor-booked
+	ledger.Fund(tx, ledger.Funding{
+		AccountID: caller.AccountID, Provenance: ledger.Bought, Credits: difference,
+		Cause: ledger.Revised(paymentCause+intentID, intent.Revision), At: now,
+	})
+	switch {
+	case difference > 0:
+		record(tx, caller, now, PaymentCredited, intentID)
+	case difference < 0:
+		record(tx, caller, now, PaymentReversed, intentID)
+	}
+
+	if intent.State != billing.Succeeded || standing.Tier == contracts.Verified {
+		return nil
+	}
+	standing.Tier = contracts.Verified
+	record(tx, caller, now, AccountVerified, intentID)
+	return entitlement.SetStanding(ctx, tx, caller.AccountID, standing)
+}

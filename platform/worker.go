@@ -1,0 +1,114 @@
+package platform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivertype"
+
+	"forum.bot/forum/internal/batch"
+	"forum.bot/forum/internal/chore"
+	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/internal/mailer"
+	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/ledger"
+	"forum.bot/forum/migrations"
+)
+
+var jobBacklog = promauto.NewGauge(prometheus.GaugeOpts{
+	Name: "forum_job_backlog", Help: "Mail jobs that are waiting, running or due to be tried again.",
+})
+
+func (c *Core) jobConfig() *river.Config {
+	return &river.Config{
+		Schema:      migrations.JobSchema,
+		PollOnly:    true,
+		Logger:      slog.New(warningsOnly{c.Log.Handler()}),
+		MaxAttempts: mailAttempts,
+	}
+}
+
+// warningsOnly keeps River's running commentary out of the log.
+type warningsOnly struct{ slog.Handler }
+
+func (warningsOnly) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
+
+// A login link is wanted now or not at all, so mail is tried every few seconds
+// for five minutes, and then every minute for about four hours.
+const (
+	mailAttempts      = 340
+	eagerMailAttempts = 100
+)
+
+type mailRetries struct{}
+
+func (mailRetries) NextRetry(job *rivertype.JobRow) time.Time {
+	if job.Attempt <= eagerMailAttempts {
+		return time.Now().Add(3 * time.Second)
+	}
+	return time.Now().Add(time.Minute)
+}
+
+// Work does the worker role's share until ctx ends: mail, payments and pruning.
+// Any number of nodes may do so at once.
+func (c *Core) Work(ctx context.Context, send mailer.Sender) error {
+	config := c.jobConfig()
+	config.Workers = river.NewWorkers()
+	river.AddWorker(config.Workers, &loginMailer{postman: postman{c, send}})
+	river.AddWorker(config.Workers, &lowBalanceMailer{postman: postman{c, send}})
+	config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 32}}
+	config.FetchCooldown, config.FetchPollInterval = 10*time.Millisecond, 200*time.Millisecond
+	config.JobTimeout, config.RescueStuckJobsAfter, config.SoftStopTimeout = 30*time.Second, time.Minute, 5*time.Second
+	config.RetryPolicy, config.CompletedJobRetentionPeriod = mailRetries{}, time.Minute
+
+	jobs, err := river.NewClient(riverpgxv5.New(c.pool), config)
+	if err == nil {
+		err = jobs.Start(ctx)
+	}
+	if err != nil {
+		if errors.Is(err, ctx.Err()) {
+			return nil
+		}
+		return fmt.Errorf("start the job workers: %w", err)
+	}
+
+	var chores sync.WaitGroup
+	for _, task := range append(c.bridge.Chores(),
+		chore.Chore{Name: "book payments", Every: 250 * time.Millisecond, Timeout: 10 * time.Second, Do: c.SettleAll},
+		chore.Chore{Name: "low-balance mail", Every: time.Second, Timeout: 10 * time.Second, Do: c.queueLowBalanceMail},
+		chore.Chore{Name: "job backlog", Every: 10 * time.Second, Timeout: 5 * time.Second, Do: c.measureBacklog},
+		chore.Chore{Name: "prune", Every: time.Minute, Timeout: 50 * time.Second, Do: c.Prune},
+	) {
+		chores.Go(func() { task.Run(ctx, c.Log) })
+	}
+	chores.Wait()
+	<-jobs.Stopped()
+	return nil
+}
+
+func (c *Core) measureBacklog(ctx context.Context) error {
+	var backlog float64
+	err := c.pool.QueryRow(ctx, `SELECT count(*) FROM jobs.river_job WHERE state IN ('available', 'running', 'retryable')`).Scan(&backlog)
+	if err == nil {
+		jobBacklog.Set(backlog)
+	}
+	return err
+}
+
+// Prune removes what has expired. Nothing depends on it for being expired.
+func (c *Core) Prune(ctx context.Context) error {
+	now := c.now()
+	errs := []error{entitlement.Prune(ctx, c.pool, now), batch.Prune(ctx, c.pool, now)}
+	for _, table := range []string{"answers", "counters", "login_links", "sessions"} {
+		errs = append(errs, postgres.Prune(ctx, c.pool, "platform."+table, "expires_at", now))
+	}
+	return errors.Join(append(errs, ledger.Prune(ctx, c.pool, now))...)
+}
