@@ -41,6 +41,7 @@ type Config struct {
 type Bridge struct {
 	pool          *pgxpool.Pool
 	stripe        *stripeAPI
+	stripeTimeout time.Duration
 	webhookSecret string
 	deployment    string
 	sellerName    string
@@ -65,6 +66,7 @@ func New(pool *pgxpool.Pool, config Config) (*Bridge, error) {
 	return &Bridge{
 		pool:          pool,
 		stripe:        newStripeAPI(config.StripeKey, config.StripeAPIURL),
+		stripeTimeout: stripeTimeout,
 		webhookSecret: config.WebhookSecret,
 		deployment:    config.Deployment,
 		sellerName:    config.SellerName,
@@ -75,7 +77,7 @@ func New(pool *pgxpool.Pool, config Config) (*Bridge, error) {
 
 // Chores returns the Bridge's background work, which any number of nodes may
 // run at once. Each keeps its schedule in the database and calls Stripe only
-// when something is due. Run once in order, they finish all that is due.
+// when something is due.
 func (b *Bridge) Chores() []chore.Chore {
 	return []chore.Chore{
 		{Name: "billing poll", Every: time.Second, Timeout: time.Minute, Do: b.poll},

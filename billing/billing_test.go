@@ -41,6 +41,11 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Helper()
+	return newRigOn(t, testdb.New(t))
+}
+
+func newRigOn(t *testing.T, pool *pgxpool.Pool) *rig {
+	t.Helper()
 	r := &rig{t: t, clock: clocktest.New(time.Date(2030, 3, 1, 0, 0, 0, 0, time.UTC)), logged: new(logBuffer)}
 	log := slog.New(slog.NewTextHandler(r.logged, nil))
 	site := httptest.NewServer(http.HandlerFunc(r.serveWebhook))
@@ -58,7 +63,7 @@ func newRig(t *testing.T) *rig {
 		StripeKey: testKey, WebhookSecret: testSecret, StripeAPIURL: api.URL,
 		Deployment: "ours", SellerName: "Seller", Log: log, Now: r.clock.Now,
 	}
-	r.Bridge = r.node(testdb.New(t), r.config)
+	r.Bridge = r.node(pool, r.config)
 	return r
 }
 
@@ -66,6 +71,17 @@ func (r *rig) node(pool *pgxpool.Pool, config Config) *Bridge {
 	r.t.Helper()
 	b, err := New(pool, config)
 	require.NoError(r.t, err)
+	return b
+}
+
+// meeting returns another node, which is quick to give up if Stripe is to be slow.
+func (r *rig) meeting(failure sandbox.Failure) *Bridge {
+	r.t.Helper()
+	b := r.node(r.pool, r.config)
+	require.Less(r.t, b.stripeTimeout, 10*time.Second)
+	if failure == sandbox.Slow {
+		b.stripeTimeout = 50 * time.Millisecond
+	}
 	return b
 }
 
@@ -247,4 +263,44 @@ func TestAVerificationSucceedsWithNothingPaid(t *testing.T) {
 	r.wantNet(intent, 0, 1)
 	_, ok := r.take(intent)
 	assert.True(t, ok)
+}
+
+// PgBouncer before 1.21 needs a mode in which the server never tells pgx the
+// types of a statement's parameters.
+func TestEveryStatementWorksUnprepared(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"exec", "simple_protocol"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			r := newRigOn(t, testdb.Open(t, testdb.URL(t)+"&default_query_exec_mode="+mode))
+			r.sandbox.SetFault(sandbox.Fault{Failure: sandbox.ServerError, Calls: 1})
+			hooked := r.paid()
+			r.do(r.open(topupOrder), sandbox.Pay, 999)
+			r.sandbox.SetDelivery(sandbox.Drop)
+			prompted, polled := r.paid(), r.paid()
+			require.NoError(t, r.Prompt(t.Context(), prompted.ID))
+			for range crowd {
+				r.open(topupOrder)
+			}
+			r.after(pollEvery)
+			r.after(2 * pageLifetime)
+
+			unbooked, err := Unbooked(t.Context(), r.pool, []string{testAccount})
+			require.NoError(t, err)
+			assert.ElementsMatch(t, []string{hooked.ID, prompted.ID, polled.ID}, ids(unbooked))
+			_, ok := r.take(hooked)
+			assert.True(t, ok)
+			listed, err := List(t.Context(), r.pool, testAccount, prompted.ID, 10)
+			require.NoError(t, err)
+			assert.Len(t, listed, 2)
+			assert.Len(t, r.strays(), 1)
+		})
+	}
+}
+
+func ids(intents []Intent) (ids []string) {
+	for _, intent := range intents {
+		ids = append(ids, intent.ID)
+	}
+	return ids
 }

@@ -9,24 +9,14 @@ import (
 	"forum.bot/forum/internal/postgres"
 )
 
-const (
-	unbookedAnywhere = `
-		SELECT ` + intentColumns + ` FROM billing.intents
-		WHERE unbooked_since IS NOT NULL ORDER BY unbooked_since LIMIT 500`
-	// With no limit and no order that an index could give, the planner has no
-	// reason to look beyond intents_unbooked, which is nearly always empty.
-	unbookedOfAccounts = `
-		SELECT ` + intentColumns + ` FROM billing.intents
-		WHERE unbooked_since IS NOT NULL AND account_id = ANY ($1) ORDER BY unbooked_since`
-)
-
 // Unbooked returns the accounts' intents that have a revision which Core has
 // not taken, oldest first. With nil it returns the oldest 500 of any account.
 func Unbooked(ctx context.Context, db postgres.Querier, accountIDs []string) (intents []Intent, err error) {
 	if accountIDs == nil {
-		intents, err = postgres.Select[Intent](ctx, db, unbookedAnywhere)
+		intents, err = postgres.Select[Intent](ctx, db, `
+			SELECT `+intentColumns+` FROM billing.intents WHERE unbooked_since IS NOT NULL ORDER BY unbooked_since LIMIT 500`)
 	} else {
-		intents, err = postgres.Select[Intent](ctx, db, unbookedOfAccounts, accountIDs)
+		intents, err = postgres.Select[Intent](ctx, db, `SELECT `+intentColumns+` FROM billing.unbooked_of($1)`, accountIDs)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("find unbooked payments: %w", err)

@@ -107,7 +107,7 @@ type reading struct {
 }
 
 func (b *Bridge) read(ctx context.Context, t ticket) (reading, error) {
-	ctx, cancel := context.WithTimeout(ctx, stripeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, b.stripeTimeout)
 	defer cancel()
 	session, err := b.stripe.getSession(ctx, t.SessionID)
 	switch {

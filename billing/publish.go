@@ -45,7 +45,7 @@ func (b *Bridge) Publish(ctx context.Context, intentID string) (intent Intent, f
 		return intent, false, err
 	}
 
-	stripeCtx, cancel := context.WithTimeout(ctx, stripeTimeout)
+	stripeCtx, cancel := context.WithTimeout(ctx, b.stripeTimeout)
 	defer cancel()
 	session, err := b.openPage(stripeCtx, d)
 	if err != nil {
@@ -88,11 +88,11 @@ func (b *Bridge) openPage(ctx context.Context, d draft) (*stripe.CheckoutSession
 		}
 		return session, lastErr
 	}, backoff.WithBackOff(pauses))
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
 		// Of a deadline, Retry reports only that it passed.
-		return nil, errors.Join(lastErr, context.Cause(ctx))
+		return nil, lastErr
 	}
-	return session, nil
+	return session, err
 }
 
 // nextAttempt gives up d's idempotency key. Racing calls move to the same new one.

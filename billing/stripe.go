@@ -72,7 +72,7 @@ func (s *stripeAPI) createSession(ctx context.Context, params *stripe.CheckoutSe
 func (s *stripeAPI) expireSession(ctx context.Context, id string) error {
 	var session stripe.CheckoutSession
 	path := stripe.FormatURLPath("/v1/checkout/sessions/%s/expire", id)
-	return s.call("expire_session", http.MethodPost, path, &stripe.Params{Context: ctx}, &session, func() bool { return session.ID == id })
+	return s.call("expire_session", http.MethodPost, path, &stripe.Params{Context: ctx}, &session, func() bool { return session.ID != "" })
 }
 
 // getSession returns a session with its charge, which is there if it was paid.

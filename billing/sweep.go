@@ -50,10 +50,10 @@ func (b *Bridge) sweep(ctx context.Context) error {
 func (b *Bridge) leasePass(ctx context.Context) (p pass, err error) {
 	err = b.pool.QueryRow(ctx, `
 		UPDATE billing.sweep
-		SET swept_until = coalesce(swept_until, (SELECT least(min(created_at), $1) FROM billing.intents)),
-			due_at = CASE WHEN started_at IS NULL THEN $1 + $3::interval ELSE due_at END,
+		SET swept_until = coalesce(swept_until, (SELECT least(min(created_at), $1::timestamptz) FROM billing.intents)),
+			due_at = CASE WHEN started_at IS NULL THEN $1::timestamptz + $3::interval ELSE due_at END,
 			started_at = coalesce(started_at, $1),
-			leased_until = $1 + least(greatest($1 - started_at, $2), $3)
+			leased_until = $1::timestamptz + least(greatest($1 - started_at, $2), $3)
 		WHERE leased_until <= $1 AND (started_at IS NOT NULL OR due_at <= $1)
 		RETURNING swept_until - $4::interval, after_event, leased_until`,
 		b.now(), pollEvery, sweepEvery, sweepOverlap).Scan(&p.since, &p.afterEvent, &p.leasedUntil)
@@ -64,7 +64,7 @@ func (b *Bridge) sweepPage(ctx context.Context, p pass) error {
 	if ok, err := b.spend(ctx, 1, 0); !ok {
 		return err
 	}
-	stripeCtx, cancel := context.WithTimeout(ctx, stripeTimeout)
+	stripeCtx, cancel := context.WithTimeout(ctx, b.stripeTimeout)
 	defer cancel()
 	page, err := b.stripe.listEvents(stripeCtx, p.since, p.afterEvent)
 	if status := refusedWith(err); p.afterEvent != "" && (status == http.StatusBadRequest || status == http.StatusNotFound) {

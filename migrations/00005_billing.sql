@@ -60,6 +60,17 @@ CREATE INDEX intents_to_expire ON billing.intents (expires_at) WHERE state = 'pe
 CREATE INDEX intents_to_refetch ON billing.intents (refetch_at) WHERE refetch_at IS NOT NULL;
 CREATE INDEX intents_paid ON billing.intents (paid_at) WHERE kind = 'topup' AND paid_at IS NOT NULL;
 
+-- unbooked_of runs on every account read. Left alone, a connection that plans it
+-- while the table is small would go on scanning the table as it grew.
+-- +goose StatementBegin
+CREATE FUNCTION billing.unbooked_of(p_accounts text[]) RETURNS SETOF billing.intents
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM billing.intents
+        WHERE unbooked_since IS NOT NULL AND account_id = ANY (p_accounts) ORDER BY unbooked_since;
+END $$;
+-- +goose StatementEnd
+
 -- The events that have already caused a fetch. Forgetting one costs a read, no more.
 CREATE TABLE billing.events (
     id      shared.id PRIMARY KEY,

@@ -45,7 +45,7 @@ func (r reply) send(w http.ResponseWriter) {
 		w.Header().Set("Idempotent-Replayed", "true")
 	}
 	w.WriteHeader(r.Status)
-	_, _ = w.Write([]byte(r.Body + "\n")) //nolint:gosec // It is JSON, and says so.
+	_, _ = w.Write([]byte(r.Body + "\n"))
 }
 
 // storedReply is the first answer to an idempotency key.
