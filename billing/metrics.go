@@ -11,7 +11,7 @@ import (
 
 var (
 	stripeCalls = promauto.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "forum_stripe_call_duration_seconds", Help: "Calls to Stripe. The outcome is ok, no_reply, nonsense or the status of a refusal.",
+		Name: "forum_stripe_call_duration_seconds", Help: "Calls to Stripe. The outcome is ok, no_reply, nonsense, shed or the status of a refusal.",
 		Buckets: []float64{0.1, 0.25, 0.5, 1, 2.5, 5},
 	}, []string{"call", "outcome"})
 	webhooks = promauto.NewCounterVec(prometheus.CounterOpts{

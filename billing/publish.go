@@ -17,11 +17,14 @@ import (
 // do not tell it: a parameter taken from the clock would differ on a retry.
 const pageLifetime = 24 * time.Hour
 
+// PayableFor is the longest that an intent can be paid after its creation: a
+// day in which to get a page, the page's own day, and an hour for the clocks.
+const PayableFor = 2*pageLifetime + time.Hour
+
 // draft is an intent as Stripe is asked for it.
 type draft struct {
 	Order
 	intentID string
-	state    State
 	attempt  int
 }
 
@@ -30,19 +33,13 @@ type draft struct {
 // the one call that published the page. If Stripe fails, the error is an
 // upstream_error and the intent waits for the next call.
 func (b *Bridge) Publish(ctx context.Context, intentID string) (intent Intent, fresh bool, err error) {
-	d := draft{intentID: intentID}
-	err = b.pool.QueryRow(ctx, `
-		SELECT account_id, kind, amount_minor, currency, credits_per_minor, return_url, state, attempt
-		FROM billing.intents WHERE id = $1`, intentID,
-	).Scan(&d.AccountID, &d.Kind, &d.AmountMinor, &d.Currency, &d.CreditsPerMinor, &d.ReturnURL, &d.state, &d.attempt)
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return Intent{}, false, ErrNoIntent
-	case err != nil:
-		return Intent{}, false, fmt.Errorf("read an intent: %w", err)
-	case d.state != Created:
+	d, err := b.findDraft(ctx, intentID)
+	if errors.Is(err, pgx.ErrNoRows) {
 		intent, err = b.confirm(ctx, intentID)
 		return intent, false, err
+	}
+	if err != nil {
+		return Intent{}, false, fmt.Errorf("read an intent: %w", err)
 	}
 
 	stripeCtx, cancel := context.WithTimeout(ctx, b.stripeTimeout)
@@ -58,6 +55,17 @@ func (b *Bridge) Publish(ctx context.Context, intentID string) (intent Intent, f
 		return intent, false, err
 	}
 	return intent, err == nil, err
+}
+
+// findDraft finds an intent only while it may still get a page.
+func (b *Bridge) findDraft(ctx context.Context, intentID string) (draft, error) {
+	d := draft{intentID: intentID}
+	err := b.pool.QueryRow(ctx, `
+		SELECT account_id, kind, amount_minor, currency, credits_per_minor, return_url, attempt
+		FROM billing.intents WHERE id = $1 AND state = 'created' AND created_at >= $2`,
+		intentID, b.now().Add(-pageLifetime),
+	).Scan(&d.AccountID, &d.Kind, &d.AmountMinor, &d.Currency, &d.CreditsPerMinor, &d.ReturnURL, &d.attempt)
+	return d, err
 }
 
 // openPage asks Stripe for the page. It waits for a racing call that holds the
@@ -157,10 +165,12 @@ func closingTime(session *stripe.CheckoutSession, now time.Time) time.Time {
 	return time.Unix(session.ExpiresAt, 0)
 }
 
-// confirm returns an intent that another call has published. It writes, so that
-// no page is shown which a failover could forget.
+// confirm returns an intent that has had its page, or fails one that is too old
+// to get it. It always writes, so that no page is shown which a failover could forget.
 func (b *Bridge) confirm(ctx context.Context, intentID string) (Intent, error) {
-	return oneIntent(ctx, b.pool, `UPDATE billing.intents SET attempt = attempt WHERE id = $1 RETURNING `+intentColumns, intentID)
+	return oneIntent(ctx, b.pool, `
+		UPDATE billing.intents SET state = CASE state WHEN 'created' THEN 'failed' ELSE state END
+		WHERE id = $1 RETURNING `+intentColumns, intentID)
 }
 
 // withdraw closes a page that lost the race, unless it is the very page that

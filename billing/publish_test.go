@@ -127,7 +127,8 @@ func TestAClosedIntentNeverGetsAnotherPage(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	paid, expired, failed := r.paid(), r.open(topupOrder), r.create(topupOrder)
-	r.after(pageLifetime + time.Hour)
+	r.do(expired, sandbox.Expire, 0)
+	r.clock.Advance(pageLifetime + time.Second)
 	writes := r.sandbox.Totals().Writes
 
 	for id, state := range map[string]State{paid.ID: Succeeded, expired.ID: Expired, failed: Failed} {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stripe/stripe-go/v76"
 	"github.com/stripe/stripe-go/v76/form"
+	"golang.org/x/sync/semaphore"
 
 	"forum.bot/forum/internal/envelope"
 )
@@ -21,6 +22,8 @@ const (
 	// has an answer within ten seconds.
 	stripeTimeout = 8 * time.Second
 	maxReplyBytes = 8 << 20
+	// maxCalls keeps a slow Stripe from tying up the requests that do not need it.
+	maxCalls = 512
 	// listLimit is the largest page that Stripe serves.
 	listLimit = 100
 )
@@ -30,13 +33,14 @@ const (
 type stripeAPI struct {
 	backend stripe.Backend
 	key     string
+	slots   *semaphore.Weighted
 }
 
 func newStripeAPI(key, baseURL string) *stripeAPI {
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: stripeTimeout,
 	}
-	return &stripeAPI{key: key, backend: stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
+	return &stripeAPI{key: key, slots: semaphore.NewWeighted(maxCalls), backend: stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
 		URL: new(cmp.Or(baseURL, stripe.APIURL)),
 		HTTPClient: &http.Client{
 			Transport:     boundedReplies{transport},
@@ -126,6 +130,12 @@ func (s *stripeAPI) listEvents(ctx context.Context, since time.Time, afterEventI
 func (s *stripeAPI) call(name, method, path string, params stripe.ParamsContainer, reply stripe.LastResponseSetter, makesSense func() bool) error {
 	start, outcome := time.Now(), "ok"
 	defer func() { stripeCalls.WithLabelValues(name, outcome).Observe(time.Since(start).Seconds()) }()
+
+	if !s.slots.TryAcquire(1) {
+		outcome = "shed"
+		return &stripeError{call: name, detail: "too many calls are waiting for a reply"}
+	}
+	defer s.slots.Release(1)
 
 	var values form.Values
 	form.AppendTo(&values, params)

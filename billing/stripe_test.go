@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/semaphore"
 
 	"forum.bot/forum/internal/envelope"
 )
@@ -54,4 +55,18 @@ func TestNonsenseFromStripeChangesNothing(t *testing.T) {
 	assert.Equal(t, Created, r.get(Intent{ID: created}).State)
 	assert.Equal(t, pending, r.get(pending))
 	assert.NotContains(t, r.logged.String(), testKey)
+}
+
+func TestCallsBeyondTheBoundFailAtOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.stripe.slots = semaphore.NewWeighted(1)
+	id := r.create(topupOrder)
+	finish := r.stall(func() { r.open(topupOrder) })
+	_, _, err := r.Publish(t.Context(), id)
+	assert.True(t, envelope.Is(err, envelope.UpstreamError), "%v", err)
+
+	finish()
+	_, _, err = r.Publish(t.Context(), id)
+	assert.NoError(t, err)
 }

@@ -92,7 +92,7 @@ func (c *Core) Profile(ctx context.Context, caller Caller) (Profile, error) {
 	a, err := c.accounts.Do(caller.AccountID)
 	if err == nil && a != nil && len(a.unbooked) > 0 {
 		// The worker tries again, and a payment that cannot be booked must not hide the account.
-		if err := c.settle(ctx, a.unbooked, caller.RequestID); err != nil {
+		if err := c.settle(ctx, caller.RequestID, a.unbooked...); err != nil {
 			c.Log.ErrorContext(ctx, "booking a payment failed", "request_id", caller.RequestID, "error", err)
 		}
 		a, err = c.accounts.Do(caller.AccountID)

@@ -51,6 +51,8 @@ type attempt struct {
 	marker string
 	// request is the parsed parameters, which a retry must repeat.
 	request []string
+	// retention is how long the answer is kept, if longer than answerRetention.
+	retention time.Duration
 }
 
 var errMarkerReused = envelope.Invalid("This Idempotency-Key was used with a different request. Repeat that request exactly, or send a new key.")
@@ -80,7 +82,7 @@ func once[T any](ctx context.Context, c *Core, a attempt, work func(*postgres.Tx
 				sealed      = CASE WHEN a.expires_at > $5 THEN a.sealed END,
 				expires_at  = CASE WHEN a.expires_at > $5 THEN a.expires_at ELSE $4 END
 			RETURNING fingerprint, sealed`,
-			a.accountID, hash[:], fingerprint[:], now.Add(answerRetention), now).Scan(&storedFingerprint, &sealed)
+			a.accountID, hash[:], fingerprint[:], now.Add(max(a.retention, answerRetention)), now).Scan(&storedFingerprint, &sealed)
 		switch {
 		case err != nil:
 			return err

@@ -20,7 +20,7 @@ const paymentsPerHour = 20
 var ErrAlreadyVerified = errors.New("the account is verified already")
 
 // Payment is an intent as its account sees it, with nothing of the provider's
-// but the address of its page.
+// but the address of its page. What it shows as paid is in the ledger.
 type Payment struct {
 	IntentID    string        `json:"intent_id"`
 	Type        billing.Kind  `json:"type"`
@@ -80,13 +80,17 @@ func (c *Core) openPayment(ctx context.Context, caller Caller, order billing.Ord
 		return Payment{}, false, err
 	}
 	order.AccountID, order.ReturnURL = caller.AccountID, c.Links.Site+"/paid"
-	a := attempt{accountID: caller.AccountID, operation: string(order.Kind), marker: marker, request: request}
+	// The marker outlives its page, or a late retry would open a second beside it.
+	a := attempt{accountID: caller.AccountID, operation: string(order.Kind), marker: marker, request: request, retention: billing.PayableFor}
 	intentID, replayed, err := once(ctx, c, a, func(tx *postgres.Tx) (string, error) { return c.createIntent(ctx, tx, caller, order) })
 	if err != nil {
 		return Payment{}, false, err
 	}
 	intent, fresh, err := c.bridge.Publish(ctx, intentID)
-	return paymentOf(intent), replayed && !fresh, err
+	if err != nil {
+		return Payment{}, false, err
+	}
+	return paymentOf(intent), replayed && !fresh, c.settle(ctx, caller.RequestID, intent)
 }
 
 func (c *Core) createIntent(ctx context.Context, tx *postgres.Tx, caller Caller, order billing.Order) (string, error) {
@@ -139,7 +143,7 @@ func (c *Core) Payments(ctx context.Context, caller Caller, before string, limit
 	for i := range payments {
 		payments[i] = paymentOf(intents[i])
 	}
-	return payments, len(intents) > limit, c.settle(ctx, intents, caller.RequestID)
+	return payments, len(intents) > limit, c.settle(ctx, caller.RequestID, intents...)
 }
 
 var errNoPayment = envelope.New(envelope.NotFound, "There is no such payment. Use an intent_id from the account's list of payments.")
@@ -162,5 +166,5 @@ func (c *Core) settledIntent(ctx context.Context, intentID, requestID string) (b
 	if err != nil {
 		return intent, err
 	}
-	return intent, c.settle(ctx, []billing.Intent{intent}, requestID)
+	return intent, c.settle(ctx, requestID, intent)
 }

@@ -2,7 +2,6 @@ package platform
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"forum.bot/forum/billing"
@@ -23,34 +22,37 @@ func (c *Core) ReceiveWebhook(ctx context.Context, body []byte, signature, reque
 	if err != nil || accountID == "" {
 		return err
 	}
-	if _, err := c.Profile(ctx, Caller{AccountID: accountID, RequestID: requestID}); err != nil {
+	if err := c.settleAccounts(ctx, requestID, []string{accountID}); err != nil {
 		c.Log.ErrorContext(ctx, "booking a payment failed", "request_id", requestID, "error", err)
 	}
 	return nil
 }
 
 // SettleAll books the oldest of the payments that wait to be booked.
-func (c *Core) SettleAll(ctx context.Context) error {
-	intents, err := billing.Unbooked(ctx, c.pool, nil)
+func (c *Core) SettleAll(ctx context.Context) error { return c.settleAccounts(ctx, "", nil) }
+
+func (c *Core) settleAccounts(ctx context.Context, requestID string, accountIDs []string) error {
+	intents, err := billing.Unbooked(ctx, c.pool, accountIDs)
 	if err != nil {
 		return err
 	}
-	return c.settle(ctx, intents, "")
+	return c.settle(ctx, requestID, intents...)
 }
 
-// settle books those of the intents that are not booked, each by itself.
-func (c *Core) settle(ctx context.Context, intents []billing.Intent, requestID string) error {
-	var errs []error
+// settle books those of the intents that are not booked, each by itself, so that
+// one which cannot be does not hold up the rest. It returns the first failure.
+func (c *Core) settle(ctx context.Context, requestID string, intents ...billing.Intent) (first error) {
 	for _, intent := range intents {
 		if intent.Booked || intent.Revision == 0 {
 			continue
 		}
 		caller := Caller{AccountID: intent.AccountID, RequestID: requestID, actor: actorPayments}
-		if err := postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error { return c.book(ctx, tx, caller, intent.ID) }); err != nil {
-			errs = append(errs, fmt.Errorf("book %s: %w", intent.ID, err))
+		err := postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error { return c.book(ctx, tx, caller, intent.ID) })
+		if err != nil && first == nil {
+			first = fmt.Errorf("book a payment of %s: %w", intent.AccountID, err)
 		}
 	}
-	return errors.Join(errs...)
+	return first
 }
 
 // book transfers the difference between what a payment is now worth and what the
@@ -73,6 +75,10 @@ func (c *Core) book(ctx context.Context, tx *postgres.Tx, caller Caller, intentI
 		AccountID: caller.AccountID, Provenance: ledger.Bought, Credits: difference,
 		Cause: ledger.Revised(paymentCause+intentID, intent.Revision), At: now,
 	})
+	if difference > 0 && standing.Blocked {
+		// Its page was opened before, and only the operator can give the money back.
+		c.Log.WarnContext(ctx, "a blocked or closed account has been paid for", "account_id", caller.AccountID, "credits", difference)
+	}
 	switch {
 	case difference > 0:
 		record(tx, caller, now, PaymentCredited, intentID)
