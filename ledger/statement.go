@@ -18,10 +18,11 @@ type Statement struct {
 	Spend   []Spend
 }
 
-// Spend is what one product cost on one UTC day. Calls includes the free ones.
+// Spend is what one key spent on one product on one UTC day. Calls includes the free ones.
 type Spend struct {
 	Day     time.Time
 	Product string
+	KeyID   string
 	Calls   int64
 	Credits int64
 }
@@ -44,8 +45,8 @@ func ReadStatement(ctx context.Context, pool *pgxpool.Pool, accountID string, fr
 			return err
 		}
 		s.Spend, err = postgres.Select[Spend](ctx, tx, `
-			SELECT day, product, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage
-			WHERE account_id = $1 AND day >= $2 AND day < $3 GROUP BY day, product ORDER BY day, product`, accountID, from, until)
+			SELECT day, product, key_id, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage
+			WHERE account_id = $1 AND day >= $2 AND day < $3 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, accountID, from, until)
 		return err
 	})
 	return s, err

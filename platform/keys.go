@@ -3,6 +3,7 @@ package platform
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -71,6 +72,12 @@ func listKeys(ctx context.Context, db postgres.Querier, accountID string) ([]Key
 		}
 	}
 	return keys, nil
+}
+
+// KeyNames returns the names of the caller's keys among keyIDs, however long
+// ago they ended.
+func (c *Core) KeyNames(ctx context.Context, caller Caller, keyIDs []string) (map[string]string, error) {
+	return entitlement.Names(ctx, c.pool, caller.AccountID, slices.Compact(slices.Sorted(slices.Values(keyIDs))))
 }
 
 func idsOf(keys []entitlement.Key) []string {

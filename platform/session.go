@@ -25,6 +25,21 @@ type Session struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
+var errDeadLink = envelope.New(envelope.InvalidKey, "This login link is invalid, has been used, has expired or was replaced by a newer one. Ask for a new link.")
+
+// LinkAddress returns the address that a login link was mailed to, and spends
+// nothing. Shown first, it keeps someone who was sent a stranger's link from
+// logging in to the stranger's account and paying for it.
+func (c *Core) LinkAddress(ctx context.Context, linkToken string) (email string, err error) {
+	err = c.pool.QueryRow(ctx, `
+		SELECT email FROM platform.login_links JOIN platform.accounts USING (account_id)
+		WHERE token_hash = $1 AND expires_at > $2`, hashToken(strings.TrimSpace(linkToken)), c.now()).Scan(&email)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = errDeadLink
+	}
+	return email, err
+}
+
 // OpenSession spends the token of a login link.
 func (c *Core) OpenSession(ctx context.Context, linkToken, requestID string) (Session, error) {
 	now, linkHash := c.now(), hashToken(strings.TrimSpace(linkToken))
@@ -50,7 +65,7 @@ func (c *Core) OpenSession(ctx context.Context, linkToken, requestID string) (Se
 		return nil
 	})
 	if errors.Is(err, pgx.ErrNoRows) {
-		err = envelope.New(envelope.InvalidKey, "This login link is invalid, has been used, has expired or was replaced by a newer one. Ask for a new link.")
+		err = errDeadLink
 	}
 	return session, err
 }

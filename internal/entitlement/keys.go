@@ -49,6 +49,16 @@ func List(ctx context.Context, db postgres.Querier, accountID string, ended int)
 		ORDER BY created_at DESC, key_id`, accountID, ended)
 }
 
+// Names returns the name of each of the keys that is the account's and has one.
+func Names(ctx context.Context, db postgres.Querier, accountID string, keyIDs []string) (map[string]string, error) {
+	keys, err := postgres.Select[Key](ctx, db, selectKeys+` WHERE key_id = ANY ($2::text[]) AND account_id = $1 AND name <> ''`, accountID, keyIDs)
+	names := make(map[string]string, len(keys))
+	for _, key := range keys {
+		names[key.ID] = key.Name
+	}
+	return names, err
+}
+
 // CountLive returns how many of an account's keys are not revoked.
 func CountLive(ctx context.Context, db postgres.Querier, accountID string) (n int, err error) {
 	err = db.QueryRow(ctx, `SELECT count(*) FROM entitlement.keys WHERE account_id = $1 AND ended_at IS NULL`, accountID).Scan(&n)
