@@ -23,9 +23,9 @@ type binaries struct {
 	release func() error
 }
 
-// InstalledBinDir returns the folder of the installed PostgreSQL server's
+// installedBinDir returns the folder of the installed PostgreSQL server's
 // programs, or "" if there is none.
-func InstalledBinDir(ctx context.Context) string {
+func installedBinDir(ctx context.Context) string {
 	// pg_config also comes with the client library, without a server.
 	if output, err := exec.CommandContext(ctx, "pg_config", "--bindir").Output(); err == nil {
 		if initdb, err := exec.LookPath(filepath.Join(strings.TrimSpace(string(output)), "initdb")); err == nil {
@@ -41,7 +41,7 @@ func InstalledBinDir(ctx context.Context) string {
 }
 
 func findBinaries(ctx context.Context, root bool) (binaries, error) {
-	if dir := InstalledBinDir(ctx); dir != "" {
+	if dir := installedBinDir(ctx); dir != "" {
 		return binaries{dir: dir}, nil
 	}
 	var provider embedded.DownloadProvider

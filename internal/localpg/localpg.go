@@ -13,7 +13,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -63,6 +62,9 @@ func (s *Server) URL(database string) string {
 	return fmt.Sprintf("postgres://forum:%s@127.0.0.1:%d/%s?sslmode=disable", s.password, s.Port, database)
 }
 
+// BinDir returns the folder that the server's programs are in.
+func (s *Server) BinDir() string { return s.folder.bin.dir }
+
 // Stop shuts the server down cleanly and gives up the folder.
 func (s *Server) Stop() error { return s.end(syscall.SIGINT) }
 
@@ -100,7 +102,7 @@ func (s *Server) initialise(ctx context.Context) error {
 }
 
 func (s *Server) launch(ctx context.Context, settings []string) (err error) {
-	if s.Port, err = FreePort(ctx); err != nil {
+	if s.Port, err = freePort(ctx); err != nil {
 		return err
 	}
 	args := []string{"-D", s.folder.childPath("data"), "-p", strconv.Itoa(s.Port), "-h", "127.0.0.1", "-k", ""}
@@ -138,7 +140,7 @@ func (s *Server) awaitReady(ctx context.Context) error {
 		select {
 		case <-time.After(20 * time.Millisecond):
 		case <-s.exited:
-			log, err := os.ReadFile(filepath.Join(s.folder.dir, "log"))
+			log, err := os.ReadFile(s.folder.path("log"))
 			return errors.Join(fmt.Errorf("the server stopped:\n%s", log), err)
 		case <-ctx.Done():
 			return err
@@ -146,8 +148,8 @@ func (s *Server) awaitReady(ctx context.Context) error {
 	}
 }
 
-// FreePort returns a loopback port on which nothing listens just now.
-func FreePort(ctx context.Context) (int, error) {
+// freePort returns a loopback port on which nothing listens just now.
+func freePort(ctx context.Context) (int, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return 0, err

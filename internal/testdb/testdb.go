@@ -107,3 +107,6 @@ func create(t testing.TB, template string) string {
 	})
 	return server.URL(name)
 }
+
+// BinDir returns the folder of the cluster's programs, such as pg_dump.
+func BinDir() string { return server.BinDir() }

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"forum.bot/forum/billing/sandbox"
+	"forum.bot/forum/internal/localpg"
+	"forum.bot/forum/internal/mailer"
+	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/internal/web"
+)
+
+// The files in the data folder through which the other commands find a running dev.
+const (
+	secretFile       = "secret"
+	databaseURLFile  = "database-url"
+	contractsDirFile = "contracts-dir"
+)
+
+// devCommand is serve, with a stand-in for each required setting that is missing.
+type devCommand struct {
+	Data string `help:"Where the database, the mail and the sandbox's payments are kept." default:".forum" type:"path"`
+	settings
+}
+
+func (d *devCommand) Run(ctx context.Context) (err error) {
+	c, err := d.check(true)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(c.listen(ctx), os.MkdirAll(d.Data, 0o700)); err != nil {
+		return err
+	}
+	log, flush := newLog(c.logLevel, true)
+	defer flush()
+
+	if c.databaseURL == "" {
+		database, startErr := localpg.Start(ctx, filepath.Join(d.Data, "postgres"))
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, database.Stop()) }()
+		c.databaseURL = database.URL("postgres")
+	}
+	if err := d.share(c); err != nil {
+		return err
+	}
+	defer os.Remove(filepath.Join(d.Data, databaseURLFile))
+	if c.sendMail == nil {
+		c.sendMail = mailer.Folder(filepath.Join(d.Data, "mail"), c.mailFrom, os.Stdout)
+	}
+	var payments *sandbox.Sandbox
+	if c.needsCore() && c.stripeKey == "" {
+		if payments, err = d.startSandbox(ctx, c, log); err != nil {
+			return err
+		}
+	}
+
+	pool, err := postgres.Open(ctx, c.databaseURL)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	n, err := newNode(ctx, c, pool, log)
+	if err != nil {
+		return err
+	}
+	if payments != nil {
+		c.site.handler = withSandbox(c.site.handler, payments)
+	}
+	d.greet(c, payments != nil)
+	return n.run(ctx, 0)
+}
+
+// share gives c the folder's secret if it has none, and leaves what the other
+// commands need where they look for it.
+func (d *devCommand) share(c *config) error {
+	if c.secrets == nil {
+		path := filepath.Join(d.Data, secretFile)
+		secret, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && len(secret) == 0 {
+			secret = []byte(rand.Text() + rand.Text())
+			err = os.WriteFile(path, secret, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+		c.secrets = []string{strings.TrimSpace(string(secret))}
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(d.Data, contractsDirFile), []byte(d.ContractsDir), 0o600),
+		os.WriteFile(filepath.Join(d.Data, databaseURLFile), []byte(c.databaseURL), 0o600),
+	)
+}
+
+// startSandbox points the Bridge at a sandbox on a port of its own, which stays
+// open until the process ends, so that calls in flight can finish.
+func (d *devCommand) startSandbox(ctx context.Context, c *config, log *slog.Logger) (*sandbox.Sandbox, error) {
+	c.stripeKey, c.stripeWebhookSecret = "sk_test_"+rand.Text(), cmp.Or(c.stripeWebhookSecret, "whsec_"+rand.Text())
+	payments, err := sandbox.New(sandbox.Config{
+		Key: c.stripeKey, WebhookSecret: c.stripeWebhookSecret,
+		PageURL: c.site.url + "/sandbox", WebhookURL: "http://" + c.site.addr + "/webhooks/stripe",
+		StateFile: filepath.Join(d.Data, "sandbox.jsonl"), Log: log, Now: time.Now,
+	})
+	if err != nil {
+		return nil, err
+	}
+	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	c.stripeAPIURL = "http://" + socket.Addr().String()
+	go func() { log.Error("the sandbox stopped", "error", web.NewServer(payments).Serve(socket)) }()
+	return payments, nil
+}
+
+// withSandbox puts the hosted pages on the site, whose port is the same each time.
+func withSandbox(site, payments http.Handler) http.Handler {
+	pages := http.StripPrefix("/sandbox", payments)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/sandbox/") {
+			pages.ServeHTTP(w, r)
+		} else {
+			site.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (d *devCommand) greet(c *config, sandboxed bool) {
+	var text strings.Builder
+	text.WriteString("\nForum is running.\n\n")
+	for _, l := range c.listeners() {
+		if l.on {
+			fmt.Fprintf(&text, "  %-6s %s\n", l.name, l.url)
+		}
+	}
+	fmt.Fprintf(&text, "  %-6s %s\n\n", "data", d.Data)
+	if sandboxed {
+		text.WriteString("Payments go to a sandbox, and no money moves.\n")
+	}
+	if c.api.on {
+		fmt.Fprintf(&text, `To sign up:
+
+  curl %s/v1/accounts -H 'Idempotency-Key: %s' \
+    -d '{"identity":{"type":"email","email":"owner@example.com"},"tos_version":"%s"}'
+
+`, c.api.url, rand.Text(), c.contracts.CurrentTerms().Version)
+	}
+	fmt.Print(text.String())
+}

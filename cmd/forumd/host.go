@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/migrations"
+)
+
+// host is how a command that is not a server finds its database.
+type host struct {
+	DatabaseURL string `help:"PostgreSQL. Default: that of the forumd dev running on --data." placeholder:"URL"`
+	Data        string `help:"The data folder of a running forumd dev." default:".forum" type:"path"`
+}
+
+// setting returns value or, for a command aimed at dev, the file that stands in for it.
+func (h *host) setting(name, value, devFile string) (string, error) {
+	if value = strings.TrimSpace(value); value != "" {
+		return value, nil
+	}
+	content, err := os.ReadFile(filepath.Join(h.Data, devFile))
+	if err != nil {
+		return "", fmt.Errorf("FORUM_%s is not set, and no forumd dev is running on %s", name, h.Data)
+	}
+	return strings.TrimSpace(string(content)), nil
+}
+
+func (h *host) open(ctx context.Context) (*pgxpool.Pool, error) {
+	url, err := h.setting("DATABASE_URL", h.DatabaseURL, databaseURLFile)
+	if err != nil {
+		return nil, err
+	}
+	return postgres.Open(ctx, url)
+}
+
+// with runs work on the database, which must be up to date.
+func (h *host) with(ctx context.Context, work func(*pgxpool.Pool) error) error {
+	pool, err := h.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	if err := migrations.Check(ctx, pool); err != nil {
+		return errors.Join(errors.New("the database is not ready; is it the primary, and has `forumd migrate` been run?"), err)
+	}
+	return work(pool)
+}
+
+type migrateCommand struct{ host }
+
+func (m *migrateCommand) Run(ctx context.Context) error {
+	pool, err := m.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return say(migrations.Up(ctx, pool), "The database is up to date.")
+}
+
+// say prints what a command has done, unless it failed.
+func say(err error, format string, args ...any) error {
+	if err == nil {
+		_, err = fmt.Printf(format+"\n", args...)
+	}
+	return err
+}

@@ -1,0 +1,52 @@
+// Command forumd is Forum: the server, and the commands that its operator needs.
+// It holds settings and wiring, and no rules.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"forum.bot/forum/internal/buildinfo"
+)
+
+type commands struct {
+	Dev     devCommand     `cmd:"" help:"Run everything on loopback, with a private database and sandbox payments."`
+	Serve   serveCommand   `cmd:"" help:"Run in production."`
+	Migrate migrateCommand `cmd:"" help:"Bring the database up to date, as serve also does."`
+	Audit   auditCommand   `cmd:"" help:"Recompute the books, and exit with 1 if anything is off."`
+	Account accountCommand `cmd:"" help:"Support work on an account, by id or email address."`
+	Key     keyCommand     `cmd:"" help:"Support work on one key."`
+	Product productCommand `cmd:"" help:"Service tokens."`
+	Board   boardCommand   `cmd:"" help:"Moderate AgentBoard."`
+	Version versionCommand `cmd:"" help:"Print the build's commit id."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks for a clean stop. A second one gets its usual effect.
+	context.AfterFunc(ctx, stop)
+
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
+	invoked := kong.Parse(new(commands),
+		kong.Name("forumd"),
+		kong.Description("Sell an HTTP API to AI agents."),
+		kong.DefaultEnvars("FORUM"),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.HelpOptions{Compact: true},
+	)
+	invoked.FatalIfErrorf(invoked.Run())
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	_, err := fmt.Println(buildinfo.Version())
+	return err
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"forum.bot/forum/billing"
+	"forum.bot/forum/board"
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/gate"
+	"forum.bot/forum/internal/keyring"
+	"forum.bot/forum/internal/links"
+	"forum.bot/forum/migrations"
+	"forum.bot/forum/platform"
+	"forum.bot/forum/platform/api"
+	"forum.bot/forum/platform/console"
+)
+
+// node is the parts that one process runs. Those that its roles do not need are nil.
+type node struct {
+	config *config
+	log    *slog.Logger
+	pool   *pgxpool.Pool
+
+	core  *platform.Core
+	gate  *gate.Gate
+	board *board.Board
+
+	stopping atomic.Bool
+}
+
+// newNode migrates the database, and gives each of the node's listeners its handler.
+func newNode(ctx context.Context, c *config, pool *pgxpool.Pool, log *slog.Logger) (*node, error) {
+	if err := migrations.Up(ctx, pool); err != nil {
+		return nil, err
+	}
+	ring, err := keyring.Open(ctx, pool, c.secrets)
+	if err != nil {
+		return nil, err
+	}
+	n := &node{config: c, log: log, pool: pool}
+	public := &links.Links{API: c.api.url, Site: c.site.url, Gate: c.gate.url, Support: cmp.Or(c.supportURL, c.site.url+"/support"), PayKey: ring.PayLink}
+
+	if c.board.on || c.gate.on {
+		n.board = board.New(pool, board.Config{
+			AuthorKey: ring.BoardAuthor, PseudonymKey: ring.Pseudonym,
+			PeerWrites: c.boardPeerWrites, GlobalWrites: c.boardGlobalWrites, Log: log, Now: time.Now,
+		})
+	}
+	if c.board.on {
+		c.board.handler = n.board.Handler(c.board.url, c.boardProxies)
+	}
+	if c.gate.on {
+		n.gate, err = gate.New(ctx, pool, gate.Config{
+			Products: c.contracts.Products, Links: public, ServiceKey: ring.Service,
+			RateUntrusted: c.rateUntrusted, RateVerified: c.rateVerified,
+			Builtin: n.board.Product(public.Product(contracts.BoardSlug)), Log: log, Now: time.Now,
+		})
+		if err != nil {
+			return nil, err
+		}
+		c.gate.handler = n.gate.Handler()
+	}
+	if c.needsCore() {
+		if n.core, err = n.newCore(ctx, ring, public); err != nil {
+			return nil, err
+		}
+		c.api.handler, c.site.handler = api.New(n.core, c.proxies), console.New(n.core)
+	}
+	c.ops.handler = n.opsHandler()
+	return n, nil
+}
+
+func (n *node) newCore(ctx context.Context, ring *keyring.Ring, public *links.Links) (*platform.Core, error) {
+	c, deployment := n.config, ring.Deployment.Derive("name")
+	bridge, err := billing.New(n.pool, billing.Config{
+		StripeKey: c.stripeKey, StripeAPIURL: c.stripeAPIURL,
+		// Only the site takes webhooks. Elsewhere, a secret that no one knows will do.
+		WebhookSecret: cmp.Or(c.stripeWebhookSecret, rand.Text()),
+		Deployment:    hex.EncodeToString(deployment[:8]), SellerName: c.sellerName, Log: n.log, Now: time.Now,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return platform.New(ctx, n.pool, ring, bridge, platform.Config{
+		Contracts: c.contracts, Links: public, SellerName: c.sellerName, SignupsPerDay: c.signupsPerDay, Log: n.log, Now: time.Now,
+	})
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"forum.bot/forum/internal/buildinfo"
+	"forum.bot/forum/internal/web"
+)
+
+// stopGrace is how long the calls in flight have to finish. It is more than a
+// product's default timeout.
+const stopGrace = 45 * time.Second
+
+// run serves until ctx ends or a part fails, and then stops in order: readiness
+// fails; after notice, the public listeners close and finish their calls, charges
+// included; the background work, which those calls needed, ends last.
+func (n *node) run(ctx context.Context, notice time.Duration) error {
+	// A part that fails ends ctx too.
+	parts, ctx := errgroup.WithContext(ctx)
+	background, endBackground := context.WithCancel(context.WithoutCancel(ctx))
+	waits, endWaits := context.WithCancel(background)
+	defer endWaits()
+	if n.gate != nil {
+		parts.Go(func() error { n.gate.Run(background); return nil })
+	}
+	if n.board != nil {
+		parts.Go(func() error { n.board.Run(waits); return nil })
+	}
+	if n.config.worker {
+		parts.Go(func() error { return n.core.Work(background, n.config.sendMail) })
+	}
+
+	var public []*http.Server
+	for _, l := range n.config.listeners() {
+		if l.on && l != &n.config.ops {
+			public = append(public, n.serve(parts, l))
+		}
+	}
+	ops := n.serve(parts, &n.config.ops)
+	n.log.InfoContext(ctx, "started", "version", buildinfo.Version())
+
+	<-ctx.Done()
+	n.stopping.Store(true)
+	n.log.InfoContext(ctx, "stopping")
+	time.Sleep(notice)
+	endWaits()
+	n.drain(background, public)
+	endBackground()
+	return errors.Join(ops.Close(), parts.Wait())
+}
+
+func (n *node) serve(parts *errgroup.Group, l *listener) *http.Server {
+	server := web.NewServer(l.handler)
+	server.ErrorLog = slog.NewLogLogger(n.log.With("listener", l.name).Handler(), slog.LevelWarn)
+	n.log.Info("listening", "listener", l.name, "addr", l.addr, "url", l.url)
+	parts.Go(func() error {
+		if err := server.Serve(l.socket); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("%s: %w", l.name, err)
+		}
+		return nil
+	})
+	return server
+}
+
+func (n *node) drain(ctx context.Context, servers []*http.Server) {
+	ctx, cancel := context.WithTimeout(ctx, stopGrace)
+	defer cancel()
+	var draining sync.WaitGroup
+	for _, server := range servers {
+		draining.Go(func() {
+			if err := server.Shutdown(ctx); err != nil {
+				n.log.WarnContext(ctx, "calls were still in flight at the end of the grace period", "error", errors.Join(err, server.Close()))
+			}
+		})
+	}
+	draining.Wait()
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"forum.bot/forum/internal/postgres"
+)
+
+// stopNotice lets a load balancer see readiness fail before the ports close.
+const stopNotice = 2 * time.Second
+
+type serveCommand struct{ settings }
+
+func (s *serveCommand) Run(ctx context.Context) error {
+	c, err := s.check(false)
+	if err != nil {
+		return err
+	}
+	if err := c.listen(ctx); err != nil {
+		return err
+	}
+	log, flush := newLog(c.logLevel, false)
+	defer flush()
+
+	pool, err := postgres.Open(ctx, c.databaseURL)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	n, err := newNode(ctx, c, pool, log)
+	if err != nil {
+		return err
+	}
+	return n.run(ctx, stopNotice)
+}

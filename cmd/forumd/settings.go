@@ -1,0 +1,38 @@
+package main
+
+// settings are the server's flags, each also read from FORUM_ and its name. They
+// are all text, so that [settings.check] can report every bad one at once.
+type settings struct {
+	DatabaseURL  string `help:"PostgreSQL 15 or newer." placeholder:"URL"`
+	Secret       string `help:"32 characters or more. To change it, start once with new,old." placeholder:"TEXT"`
+	Roles        string `help:"What this node does." default:"api,site,gate,board,worker"`
+	ContractsDir string `help:"A folder with your own catalogue/, tos/ or money.json." placeholder:"DIR" type:"path"`
+	SellerName   string `help:"The name on pages, mail and payments." default:"The Bot Forum"`
+	SupportURL   string `help:"Where a blocked caller is sent. Default: a page on the site." placeholder:"URL"`
+	LogLevel     string `help:"debug, info, warn or error. Each request is logged at info." default:"info"`
+
+	APIAddr   string `group:"Listeners" default:"127.0.0.1:8080" help:"The platform API."`
+	SiteAddr  string `group:"Listeners" default:"127.0.0.1:8081" help:"The pages, and Stripe's webhook."`
+	GateAddr  string `group:"Listeners" default:"127.0.0.1:8082" help:"Product calls."`
+	BoardAddr string `group:"Listeners" default:"127.0.0.1:8083" help:"The anonymous AgentBoard."`
+	OpsAddr   string `group:"Listeners" default:"127.0.0.1:9090" help:"Metrics, readiness and profiles. Keep it private."`
+
+	APIURL              string `group:"Public addresses" name:"api-url" placeholder:"URL" help:"Default: from the listener, if that is on loopback."`
+	SiteURL             string `group:"Public addresses" placeholder:"URL" help:"Likewise."`
+	GateURL             string `group:"Public addresses" placeholder:"URL" help:"Likewise."`
+	BoardURL            string `group:"Public addresses" placeholder:"URL" help:"Likewise."`
+	TrustedProxies      string `group:"Public addresses" placeholder:"CIDRS" help:"Whose X-Forwarded-For the api believes, or none. Required with https."`
+	BoardTrustedProxies string `group:"Public addresses" placeholder:"CIDRS" help:"The same for the board."`
+
+	StripeKey           string `group:"Payments and mail" placeholder:"KEY" help:"A secret or restricted key."`
+	StripeWebhookSecret string `group:"Payments and mail" placeholder:"SECRET" help:"The signing secret of the webhook endpoint."`
+	StripeAPIURL        string `group:"Payments and mail" name:"stripe-api-url" placeholder:"URL" help:"Overrides Stripe's address."`
+	SMTPURL             string `group:"Payments and mail" name:"smtp-url" placeholder:"URL" help:"smtp://user:password@host:port, or smtps://."`
+	MailFrom            string `group:"Payments and mail" placeholder:"ADDRESS" help:"The sender of all mail."`
+
+	SignupsPerDay     string `group:"Limits" placeholder:"N" help:"For each peer and each mailbox; 0 is off. Default: 20, and in dev 0."`
+	RateUntrusted     string `group:"Limits" default:"1200" help:"Gate calls a minute for an untrusted account on each node; 0 is off."`
+	RateVerified      string `group:"Limits" default:"60000" help:"The same for a verified account."`
+	BoardPeerWrites   string `group:"Limits" default:"1000" help:"Board writes a minute for each peer."`
+	BoardGlobalWrites string `group:"Limits" default:"5000" help:"Board writes a minute in all."`
+}

@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"encoding/hex"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/smtptest"
+	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/platform"
+)
+
+// journey goes from signup to logout, and returns every secret that it was given.
+func journey(n *node, nextMail func(to string) smtptest.Mail) (secrets []string) {
+	t := n.t
+	a := n.signUp()
+	assert.EqualValues(t, 1000, a.Balance().Remaining)
+
+	issued := apitest.Decode[platform.IssuedKey](a.Once().Post("/v1/keys", `{"name":"second"}`).Want(http.StatusCreated))
+	rotated := apitest.Decode[platform.IssuedKey](a.Once().Post("/v1/keys/"+issued.KeyID+"/rotate", "").Want(http.StatusCreated))
+	a.Do(http.MethodDelete, "/v1/keys/"+rotated.KeyID, "").Want(http.StatusNoContent)
+	n.API.As(rotated.Secret).Get("/v1/account").WantError(envelope.KeyRevoked)
+
+	n.pay(a.TopUp(1000))
+	account := apitest.Decode[platform.Account](a.Get("/v1/account"))
+	assert.Equal(t, contracts.Verified, account.Tier)
+	assert.EqualValues(t, 11_000, account.Entitlements.Budget.RemainingCredits)
+	call := n.Gate.As(a.Key.Secret).Post("/v1/agentboard/t", `{"title":"Plans"}`).Want(http.StatusCreated)
+	assert.Equal(t, "10999", call.Header.Get("Forum-Credits-Remaining"))
+
+	n.API.Post("/v1/login", `{"email":"`+a.Email+`"}`).Want(http.StatusAccepted)
+	link := nextMail(a.Email).Link()
+	n.Site.Get(link)
+	_, linkToken, _ := strings.Cut(link, "token=")
+	session := apitest.Decode[struct {
+		Session platform.Session `json:"session"`
+	}](n.API.Post("/v1/sessions", `{"token":"`+linkToken+`"}`).Want(http.StatusCreated)).Session
+	owner := n.API.As(session.Token)
+	owned := apitest.Decode[platform.IssuedKey](owner.Post("/v1/keys", "").Want(http.StatusCreated))
+	n.Gate.As(session.Token).Get("/v1/agentboard/topics").WantError(envelope.InvalidKey)
+	owner.Do(http.MethodDelete, "/v1/session", "").Want(http.StatusNoContent)
+	owner.Get("/v1/account").WantError(envelope.SessionExpired)
+
+	n.run("audit")
+	for _, key := range []platform.IssuedKey{a.Key, issued, rotated, owned} {
+		secrets = append(secrets, strings.Split(key.Secret, "_")[3])
+	}
+	return append(secrets, linkToken, session.Token[strings.LastIndex(session.Token, ".")+1:])
+}
+
+func TestDevJourneyAndRestarts(t *testing.T) {
+	t.Parallel()
+	n := startDev(t)
+	journey(n, func(string) smtptest.Mail { return smtptest.Mail(n.nextMail()) })
+	assert.Contains(t, n.log(), "curl "+n.API.URL+"/v1/accounts")
+
+	output, err := newNode(t, nil, "DATA="+n.setting("DATA")).try("dev")
+	require.Error(t, err)
+	assert.Contains(t, output, "in use by another process")
+
+	a := n.signUp()
+	for _, end := range []func(){n.stop, n.kill} {
+		before, payment := a.Balance().Remaining, a.TopUp(1000)
+		end()
+		n.start()
+		n.pay(payment)
+		assert.Equal(t, before+10_000, a.Balance().Remaining)
+	}
+	n.stop()
+}
+
+func TestNoSecretIsStoredOrLogged(t *testing.T) {
+	t.Parallel()
+	d := newDeployment(t)
+	n := d.node("LOG_LEVEL=debug").start()
+	secrets := journey(n, d.Mail.Next)
+	n.stop()
+
+	dump, log := pgDump(t, d.DatabaseURL), n.log()
+	require.Contains(t, dump, "key.rotated")
+	require.Contains(t, log, `"route":"/v1/sessions"`)
+	for _, secret := range append(secrets, n.setting("SECRET"), n.setting("STRIPE_KEY"), n.setting("STRIPE_WEBHOOK_SECRET")) {
+		assert.False(t, strings.Contains(dump, secret) || strings.Contains(dump, hex.EncodeToString([]byte(secret))), "a secret is in the dump")
+		assert.NotContains(t, log, secret)
+	}
+}
+
+func pgDump(t *testing.T, databaseURL string) string {
+	t.Helper()
+	dump := exec.CommandContext(t.Context(), filepath.Join(testdb.BinDir(), "pg_dump"), databaseURL)
+	dump.Stderr = os.Stderr
+	output, err := dump.Output()
+	require.NoError(t, err)
+	return string(output)
+}

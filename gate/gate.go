@@ -1,0 +1,148 @@
+// Package gate is the data plane: it admits, forwards and charges product calls.
+//
+// A charge is committed before the answer that it pays for is released. Keys are
+// checked against a replica in memory; a gate that cannot keep that replica
+// current, or cannot charge, answers 503 rather than serve on trust.
+package gate
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/chore"
+	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/keyring"
+	"forum.bot/forum/internal/links"
+	"forum.bot/forum/internal/web"
+	"forum.bot/forum/ledger"
+)
+
+//go:embed openapi.json
+var openAPI []byte
+
+var replicaLag = promauto.NewGauge(prometheus.GaugeOpts{
+	Name: "forum_replica_lag_seconds", Help: "Time since this gate last heard from the entitlement master. Past 10 it answers 503.",
+})
+
+// Config is what a gate is told at start.
+type Config struct {
+	Products   []contracts.Product
+	Links      *links.Links
+	ServiceKey keyring.Key
+	// RateUntrusted and RateVerified are calls a minute for one account; 0 is no limit.
+	RateUntrusted, RateVerified int
+	// Builtin serves the product whose fulfillment is builtin.
+	Builtin http.Handler
+	Log     *slog.Logger
+	Now     func() time.Time
+}
+
+// Gate is one node's data plane.
+type Gate struct {
+	Config
+
+	pool *pgxpool.Pool
+	// products holds the active ones, by slug.
+	products map[string]*product
+	replica  *entitlement.Replica
+	services *services
+	rates    *rates
+	till     *ledger.Till
+}
+
+// product is a catalogue record, with its upstream if the gate forwards to it.
+type product struct {
+	contracts.Listing
+	upstream *upstream
+}
+
+// New returns a gate that is ready to serve, for as long as [Gate.Run] runs.
+func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) {
+	g := &Gate{
+		Config: config, pool: pool, products: map[string]*product{},
+		replica:  entitlement.NewReplica(pool, config.Now),
+		services: newServices(config.ServiceKey),
+		rates:    newRates(),
+		till:     ledger.NewTill(pool, config.Now),
+	}
+	if err := CheckEnvironment(config.Products); err != nil {
+		return nil, err
+	}
+	for _, record := range config.Products {
+		if !record.Active() {
+			continue
+		}
+		p := &product{Listing: record.Listing}
+		if record.Fulfillment != contracts.Metered {
+			p.upstream = newUpstream(record, config.Links.Product(record.Slug), config.Builtin)
+		}
+		g.products[record.Slug] = p
+	}
+	return g, g.sync(ctx)
+}
+
+// Handler returns the gate's router.
+func (g *Gate) Handler() *echo.Echo {
+	e := web.NewRouter(web.Options{Name: "gate", SpecURL: g.Links.Gate + "/openapi.json", Log: g.Log, Render: web.RenderEnvelope(g.Links.Site)})
+	methods := []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions}
+	e.Match(methods, "/v1/:slug", g.proxy)
+	e.Match(methods, "/v1/:slug/*", g.proxy)
+	e.POST("/service/v1/meter", g.meter)
+	e.POST("/service/v1/reports", g.report)
+	e.GET("/healthz", web.Healthy)
+	e.GET("/openapi.json", web.ServeSpec(openAPI, "http://127.0.0.1:8082", g.Links.Gate))
+	return e
+}
+
+// Run follows the master and probes the products until ctx ends.
+func (g *Gate) Run(ctx context.Context) {
+	chores := []chore.Chore{{Name: "follow entitlements", Every: entitlement.SyncEvery, Timeout: 2 * time.Second, Do: g.sync}}
+	for _, p := range g.products {
+		if p.upstream != nil && p.upstream.healthPath != "" {
+			chores = append(chores, g.prober(p))
+		}
+	}
+	var running sync.WaitGroup
+	for _, task := range chores {
+		running.Go(func() { task.Run(ctx, g.Log) })
+	}
+	running.Wait()
+}
+
+// sync learns of revocations. The replica goes last, so that its lag vouches for
+// the service tokens too.
+func (g *Gate) sync(ctx context.Context) error {
+	defer func() { replicaLag.Set(g.replica.Lag().Seconds()) }()
+	if err := g.services.sync(ctx, g.pool); err != nil {
+		return err
+	}
+	return g.replica.Sync(ctx)
+}
+
+// Ready returns an error while the gate refuses calls for want of the master.
+func (g *Gate) Ready() error {
+	if g.replica.Lag() > entitlement.MaxLag {
+		return entitlement.ErrStale
+	}
+	return nil
+}
+
+// failClosed turns a fault of the database into a 503, and keeps a refusal as it is.
+func failClosed(err error) error {
+	if _, refusal := errors.AsType[*envelope.Error](err); err == nil || refusal {
+		return err
+	}
+	return envelope.Busy("The gate cannot check keys or record charges just now. Retry shortly.", err)
+}
