@@ -24,6 +24,12 @@ func NewServer(handler http.Handler) *http.Server {
 	}
 }
 
+// AllowTime gives a slow answer that long, and a margin, to be written.
+func AllowTime(c echo.Context, d time.Duration) {
+	// Only a handler that is called in this process has no deadline to move.
+	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(d + 10*time.Second))
+}
+
 // Bound is middleware that sheds requests beyond a number in progress and gives
 // the others a deadline. A caller who hangs up does not cancel the work, which
 // would cost a database connection.

@@ -47,7 +47,7 @@ func NewRouter(options Options) *echo.Echo {
 			route, err := options.serve(c, next)
 			aborted := errors.Is(err, http.ErrAbortHandler)
 			if err != nil && !aborted && !c.Response().Committed {
-				err = errors.Join(err, options.Render(c, shed(err)))
+				err = errors.Join(err, options.Render(c, Shed(err)))
 			}
 			observer.observe(c, route, start, err)
 			if aborted {
@@ -97,8 +97,8 @@ func isText(u *url.URL) bool {
 // Storable reports whether s is valid UTF-8 without NUL, as PostgreSQL's text is.
 func Storable(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
 
-// shed turns a full queue, wherever it was met, into a 503.
-func shed(err error) error {
+// Shed turns a full queue, wherever it was met, into a 503.
+func Shed(err error) error {
 	if errors.Is(err, batch.ErrOverloaded) {
 		return envelope.Busy("The server is overloaded. Retry shortly.", err)
 	}
