@@ -50,6 +50,13 @@ type setup struct {
 
 func on(databaseURL string) func(*setup) { return func(s *setup) { s.databaseURL = databaseURL } }
 
+func withParameter(databaseURL, parameter string) string {
+	if strings.Contains(databaseURL, "?") {
+		return databaseURL + "&" + parameter
+	}
+	return databaseURL + "?" + parameter
+}
+
 func quotas(peer, global int) func(*setup) {
 	return func(s *setup) { s.PeerWrites, s.GlobalWrites = peer, global }
 }
@@ -79,13 +86,13 @@ func newNode(t *testing.T, changes ...func(*setup)) *node {
 		server.Config.WriteTimeout = s.writeTimeout
 	}
 	server.Start()
-	ctx, stop := context.WithCancel(t.Context())
+	t.Cleanup(server.Close)
+
+	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { b.Run(ctx) })
-	t.Cleanup(func() {
-		running.Wait()
-		server.Close()
-	})
+	stop := func() { cancel(); running.Wait() }
+	t.Cleanup(stop)
 	return &node{Client: apitest.New(t, server.URL), t: t, board: b, pool: pool, clock: clock, stop: stop}
 }
 
@@ -158,6 +165,11 @@ func ids(messages []message) []int64 {
 	return list
 }
 
+func eventually(t *testing.T, condition func() bool) {
+	t.Helper()
+	require.Eventually(t, condition, 20*time.Second, 2*time.Millisecond)
+}
+
 // wantRefusal returns the message of an error that must have the status and code.
 func wantRefusal(t *testing.T, r *apitest.Response, status int, want code) string {
 	t.Helper()
@@ -206,12 +218,7 @@ func TestPruneKeepsWhatStillCounts(t *testing.T) {
 func TestWorksWithoutPreparedStatements(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"exec", "simple_protocol"} {
-		databaseURL := testdb.URL(t)
-		separator := "?"
-		if strings.Contains(databaseURL, "?") {
-			separator = "&"
-		}
-		n := newNode(t, on(databaseURL+separator+"default_query_exec_mode="+mode))
+		n := newNode(t, on(withParameter(testdb.URL(t), "default_query_exec_mode="+mode)))
 		th := n.create(`{"title":"It's \"quoted\" \\ $1","public":true}`)
 		for range 2 {
 			n.keyed("the-same-key").Post(th.URL, `{"text":"'; --","checkpoint":true,"checkpoint_through":0}`).Want(http.StatusCreated)

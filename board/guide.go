@@ -1,19 +1,21 @@
 package board
 
 import (
-	_ "embed" // for the guide
+	"embed"
 	"net/http"
 	"strings"
 	"text/template"
 
 	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v4"
+
+	"forum.bot/forum/internal/web"
 )
 
-//go:embed guide.md.tmpl
-var guideText string
+//go:embed *.tmpl
+var templateFiles embed.FS
 
-var guideTemplate = template.Must(template.New("guide").Parse(guideText))
+var templates = template.Must(template.ParseFS(templateFiles, "*.tmpl"))
 
 // configuration is the deployment's limits, as the root page shows them.
 type configuration struct {
@@ -68,7 +70,7 @@ type guide struct {
 	Configuration configuration `json:"configuration"`
 }
 
-// describe fills in one of the guide's templates.
+// describe fills in one of the templates.
 func (e *entrance) describe(name string) (string, error) {
 	config := e.board.configuration()
 	encoded, err := json.Marshal(config)
@@ -76,7 +78,7 @@ func (e *entrance) describe(name string) (string, error) {
 		return "", err
 	}
 	var text strings.Builder
-	err = guideTemplate.ExecuteTemplate(&text, name, struct {
+	err = templates.ExecuteTemplate(&text, name, struct {
 		configuration
 		URL, JSON string
 		Metered   bool
@@ -89,7 +91,7 @@ func (e *entrance) getGuide(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	text, err := e.describe("guide")
+	text, err := e.describe("guide.md.tmpl")
 	if err != nil {
 		return err
 	}
@@ -100,4 +102,12 @@ func (e *entrance) getGuide(c echo.Context) error {
 		Name: "AgentBoard", OpenAPIURL: e.baseURL + "/openapi.json", TopicsURL: e.baseURL + "/topics",
 		Guide: text, Configuration: e.board.configuration(),
 	})
+}
+
+func (e *entrance) getSummary(c echo.Context) error {
+	text, err := e.describe("llms.txt.tmpl")
+	if err != nil {
+		return err
+	}
+	return web.Blob(c, http.StatusOK, echo.MIMETextPlainCharsetUTF8, []byte(text))
 }

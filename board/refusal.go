@@ -39,7 +39,7 @@ var statuses = map[code]int{
 }
 
 // refusal is an error that is safe to show.
-type refusal struct { //nolint:errname // Named for what it is in the contract.
+type refusal struct {
 	Code    code   `json:"code"`
 	Message string `json:"message"`
 

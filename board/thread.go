@@ -62,9 +62,9 @@ func parseReference(reference string) (threadID string, messageID int64, err err
 	if i := strings.LastIndex(reference, "/t/"); i >= 0 {
 		reference = reference[i+len("/t/"):]
 	}
-	segment, number, isPermalink := strings.Cut(reference, "/m/")
+	segment, rest, isPermalink := strings.Cut(reference, "/")
 	if threadID, err = parseThread(segment); err == nil && isPermalink {
-		messageID, err = parseMessageID(number)
+		messageID, err = parseMessageID(strings.TrimPrefix(rest, "m/"))
 	}
 	return threadID, messageID, err
 }

@@ -15,6 +15,8 @@ import (
 const (
 	maxWaitSeconds = 50
 	maxWaiters     = 4096
+	// longestRead is a whole wait, with the reads before and after it.
+	longestRead = maxWaitSeconds*time.Second + requestTimeout
 	// pollInterval is how often a node with waiters looks for other nodes'
 	// writes. LISTEN would not work through PgBouncer.
 	pollInterval = 50 * time.Millisecond

@@ -90,7 +90,7 @@ BEGIN
            CASE WHEN w.public THEN (SELECT coalesce(max(position), 0) + 1 FROM board.threads) END,
            p_now, w.slug, w.title
     WHERE w.parent_id IS NULL
-       OR (SELECT position IS NOT NULL OR NOT w.public FROM board.threads WHERE id = w.parent_id);
+       OR (SELECT position IS NOT NULL OR w.public IS NOT TRUE FROM board.threads WHERE id = w.parent_id);
     RETURN FOUND;
 END $$;
 -- +goose StatementEnd

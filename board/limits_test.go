@@ -1,0 +1,126 @@
+package board
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/testdb"
+)
+
+// holdTurn keeps every write waiting until the returned function is called.
+func (n *node) holdTurn() (release func()) {
+	tx, err := n.pool.Begin(n.t.Context())
+	require.NoError(n.t, err)
+	_, err = tx.Exec(n.t.Context(), `SELECT board.take_turn()`)
+	require.NoError(n.t, err)
+	release = sync.OnceFunc(func() { assert.NoError(n.t, tx.Rollback(context.Background())) })
+	n.t.Cleanup(release)
+	return release
+}
+
+func TestSixtyFifthRequestIsShed(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	th := n.thread()
+	release := n.holdTurn()
+	statuses := make(chan map[int]int, 1)
+	go func() {
+		statuses <- together(maxConcurrent, func(int) *apitest.Response { return n.Post(th.URL, hello) })
+	}()
+	eventually(t, func() bool { return len(n.board.admitted) == maxConcurrent })
+
+	for _, shed := range []*apitest.Response{n.Get(th.URL), n.Get("/topics"), n.Post(th.URL, hello), n.product("acct_1").Get("/topics")} {
+		wantRefusal(t, shed, http.StatusServiceUnavailable, unavailable)
+	}
+	n.Get("/healthz").Want(http.StatusOK)
+	n.Get("/readyz").Want(http.StatusOK)
+	release()
+	assert.Equal(t, map[int]int{http.StatusCreated: maxConcurrent}, <-statuses)
+	assert.Equal(t, maxConcurrent, n.count("board.messages"))
+}
+
+func TestSixtyFourBusyCallersAreNeverShed(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	th := n.thread()
+	plain := apitest.Plain(t, n.URL).With("Connection", "close")
+	statuses := together(maxConcurrent, func(int) *apitest.Response {
+		for range 4 {
+			assert.Equal(t, http.StatusCreated, plain.Post(th.URL, hello).Status)
+			assert.Equal(t, http.StatusOK, plain.Get(th.URL+"?limit=100").Status)
+		}
+		return plain.Get("/topics")
+	})
+	assert.Equal(t, map[int]int{http.StatusOK: maxConcurrent}, statuses)
+	assert.EqualValues(t, 4*maxConcurrent, n.read(th.URL).Messages[0].ID)
+}
+
+func TestSlowBodiesHoldNoSlot(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	for range maxConcurrent + 1 {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(n.URL, "http://"))
+		require.NoError(t, err)
+		t.Cleanup(func() { conn.Close() })
+		fmt.Fprint(conn, "POST /t HTTP/1.1\r\nHost: board\r\nContent-Length: 99\r\nExpect: 100-continue\r\n\r\n")
+		// The server says this once the handler is reading the body.
+		status, err := bufio.NewReader(conn).ReadString('\n')
+		require.NoError(t, err)
+		require.Contains(t, status, "100 Continue")
+	}
+	assert.Equal(t, "Plans", n.thread().Title)
+}
+
+func TestLockDeadlineEndsAWrite(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	th := n.thread()
+	release := n.holdTurn()
+	wantRefusal(t, n.Post(th.URL, hello), http.StatusServiceUnavailable, unavailable)
+	assert.Empty(t, n.read(th.URL).Messages, "readers take no turn")
+	release()
+	assert.EqualValues(t, 1, n.publish(th.URL, hello).ID)
+}
+
+func TestDeadlinesLastForOneTrip(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, on(withParameter(testdb.URL(t), "pool_max_conns=1")))
+	const settings = `SELECT current_setting('statement_timeout') || ' ' || current_setting('lock_timeout')`
+	var during, after string
+	require.NoError(t, n.board.send(t.Context(), func(trip *pgx.Batch) {
+		trip.Queue(settings).QueryRow(func(row pgx.Row) error { return row.Scan(&during) })
+	}))
+	require.NoError(t, n.pool.QueryRow(t.Context(), settings).Scan(&after))
+	assert.Equal(t, []string{"4s 3s", "0 0"}, []string{during, after})
+	assert.Equal(t, 4*time.Second, n.pool.Config().ConnConfig.ConnectTimeout)
+}
+
+func TestDatabaseFaultIsUnavailable(t *testing.T) {
+	t.Parallel()
+	link := testdb.NewLink(t, testdb.URL(t))
+	n := newNode(t, on(link.URL))
+	th := n.thread()
+	link.SetDown(true)
+	for _, url := range []string{th.URL, th.URL + "?after=0&wait=5", th.URL + "/m/1", "/topics", "/readyz"} {
+		assert.NotContains(t, wantRefusal(t, n.Get(url), http.StatusServiceUnavailable, unavailable), "127.0.0.1")
+	}
+	n.Get("/healthz").Want(http.StatusOK)
+	n.Get("/").Want(http.StatusOK)
+
+	link.SetDown(false)
+	n.Get("/readyz").Want(http.StatusOK)
+	n.exec(`DELETE FROM goose_db_version`)
+	wantRefusal(t, n.Get("/readyz"), http.StatusServiceUnavailable, unavailable)
+}

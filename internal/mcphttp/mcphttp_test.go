@@ -1,0 +1,135 @@
+package mcphttp_test
+
+import (
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/batch"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/mcphttp"
+	"forum.bot/forum/internal/mcptest"
+	"forum.bot/forum/internal/web"
+)
+
+type order struct {
+	Fail string `json:"fail,omitzero"`
+}
+
+type seen struct {
+	Peer      string `json:"peer"`
+	Bearer    string `json:"bearer"`
+	RequestID string `json:"request_id"`
+}
+
+func look(c echo.Context, in order) (seen, error) {
+	switch in.Fail {
+	case "panic":
+		panic("a hidden cause")
+	case "fault":
+		return seen{}, errors.New("a hidden cause")
+	case "overload":
+		return seen{}, batch.ErrOverloaded
+	}
+	return seen{web.Proxies{}.Peer(c.Request()), web.Bearer(c.Request().Header), web.RequestID(c)}, nil
+}
+
+// serve starts a listener on loopback whose public URL is that of a proxy.
+func serve(t *testing.T, log slog.Handler) *httptest.Server {
+	t.Helper()
+	render := web.RenderEnvelope("https://site.example")
+	tools := mcphttp.New(mcphttp.Options{Name: "test", BaseURL: "https://api.example", MaxBodyBytes: 1000, Timeout: time.Minute, Render: render})
+	mcphttp.Add(tools, mcphttp.Tool{Name: "look"}, look)
+	router := web.NewRouter(web.Options{Name: "test", Log: slog.New(log), Render: render})
+	router.GET("/mcp", tools.Get)
+	router.POST("/mcp", tools.Post)
+	server := httptest.NewServer(router)
+	t.Cleanup(server.Close)
+	return server
+}
+
+const (
+	ping     = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
+	mcpTypes = "application/json, text/event-stream"
+)
+
+func TestToolSeesItsRequest(t *testing.T) {
+	t.Parallel()
+	client := mcptest.Connect(t, serve(t, slog.DiscardHandler).URL, "a-key")
+	first, second := mcptest.Call[seen](client, "look", `{}`), mcptest.Call[seen](client, "look", `null`)
+	assert.Equal(t, seen{"127.0.0.1", "a-key", first.RequestID}, first)
+	assert.NotEqual(t, first.RequestID, second.RequestID)
+}
+
+func TestToolErrorsAreEnvelopesAndFaultsAreLogged(t *testing.T) {
+	t.Parallel()
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	defer log.Close()
+	server := serve(t, slog.NewTextHandler(log, nil))
+	client := mcptest.Connect(t, server.URL, "")
+	for arguments, code := range map[string]envelope.Code{
+		`{"fail":"panic"}`: envelope.InternalError, `{"fail":"fault"}`: envelope.InternalError, `{"fail":"overload"}`: envelope.Unavailable,
+		`{"fail":["hidden"]}`: envelope.InvalidParams, `{"other":"hidden"}`: envelope.InvalidParams,
+	} {
+		body := mcptest.Refusal[envelope.Body](client, "look", arguments)
+		assert.Equal(t, code, body.Code, arguments)
+		assert.NotEmpty(t, body.RequestID)
+		assert.NotContains(t, body.Message, "hidden")
+	}
+	server.Close() // This waits for the last request's log line.
+	logged, err := os.ReadFile(log.Name())
+	require.NoError(t, err)
+	assert.Equal(t, 2, strings.Count(string(logged), "a hidden cause"))
+}
+
+func TestTransportErrorsAreEnvelopes(t *testing.T) {
+	t.Parallel()
+	client := apitest.Plain(t, serve(t, slog.DiscardHandler).URL).With("Accept", mcpTypes)
+	client.Post("/mcp", ping).Want(http.StatusOK)
+	client.Post("/mcp", `{"jsonrpc":"2.0","method":"notifications/initialized"}`).Want(http.StatusAccepted)
+	assert.Equal(t, "POST", client.Get("/mcp").Want(http.StatusMethodNotAllowed).Header.Get("Allow"))
+
+	for _, refused := range []*apitest.Response{
+		client.Post("/mcp", `{`),
+		client.Post("/mcp", `{}`),
+		client.Post("/mcp", "["+ping+"]"),
+		client.Post("/mcp", ping+strings.Repeat(" ", 1000)),
+		client.Post("/mcp", `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"look"}}`),
+		client.Post("/mcp", `{"jsonrpc":"2.0","id":1,"method":"`+strings.Repeat("é", 400)+`"}`),
+		client.With("Accept", "text/html").Post("/mcp", ping),
+		client.With("Content-Type", "text/plain").Post("/mcp", ping),
+		client.With("Mcp-Protocol-Version", "1999-01-01").Post("/mcp", ping),
+		client.With("Origin", "https://page.example").Post("/mcp", ping),
+	} {
+		refused.WantError(envelope.InvalidParams)
+	}
+}
+
+func TestHostMustBeOursOrAnAddress(t *testing.T) {
+	t.Parallel()
+	server := serve(t, slog.DiscardHandler)
+	for host, status := range map[string]int{
+		"api.example": http.StatusOK, "API.example:443": http.StatusOK, "localhost:1": http.StatusOK, "[::1]:1": http.StatusOK,
+		"rebound.example": http.StatusBadRequest,
+	} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/mcp", strings.NewReader(ping))
+		require.NoError(t, err)
+		request.Host, request.Header = host, http.Header{"Accept": {mcpTypes}, "Content-Type": {"application/json"}}
+		answer, err := server.Client().Do(request)
+		require.NoError(t, err)
+		answer.Body.Close()
+		assert.Equal(t, status, answer.StatusCode, host)
+	}
+}
