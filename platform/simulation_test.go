@@ -110,6 +110,12 @@ func play(t *testing.T, p *platformtest.Platform, seed uint64) {
 		h.open, h.open, h.pay, h.pay, h.adjust, h.adjust, h.adjust, h.deliver, h.deliver, h.deliver,
 		h.work, h.wait, h.comeBack, h.read, h.overtake, h.race, h.breakStripe, h.breakDatabase, h.mend,
 	}
+	if h.IntN(2) == 0 {
+		// Most of what can go wrong needs a payment, so half of the histories begin with one.
+		h.open()
+		h.act(sandbox.Pay, 0)
+		h.deliver()
+	}
 	for range stepsPerHistory {
 		pick(h, steps...)()
 	}
