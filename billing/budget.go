@@ -36,15 +36,16 @@ func (b *Bridge) spend(ctx context.Context, reads, reserve int) (ok bool, err er
 	return spent.RowsAffected() > 0, nil
 }
 
-// readsLeft returns what remains of today's budget, which its first use sets.
+// readsLeft returns what remains of today's budget. Its size is worked out on
+// first use, and again when it runs low, so that a busy day pays for its own reads.
 func (b *Bridge) readsLeft(ctx context.Context) (left int, err error) {
 	today := b.today()
 	err = b.pool.QueryRow(ctx, `SELECT allowed - spent FROM billing.read_budget WHERE day = $1`, today).Scan(&left)
-	if errors.Is(err, pgx.ErrNoRows) {
+	if errors.Is(err, pgx.ErrNoRows) || err == nil && left <= sweepReserve+crowd {
 		err = b.pool.QueryRow(ctx, `
 			INSERT INTO billing.read_budget AS budget (day, allowed)
 			SELECT $1, greatest($3, $4 * count(*)) FROM billing.intents WHERE kind = 'topup' AND paid_at > $2
-			ON CONFLICT (day) DO UPDATE SET spent = budget.spent
+			ON CONFLICT (day) DO UPDATE SET allowed = greatest(budget.allowed, excluded.allowed)
 			RETURNING allowed - spent`,
 			today, today.AddDate(0, 0, -30), minDailyReads, dailyReadsPerPayment).Scan(&left)
 	}

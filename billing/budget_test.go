@@ -68,10 +68,13 @@ func TestRacingNodesNeverOverspend(t *testing.T) {
 func TestTheBudgetGrowsWithRecentPayments(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
+	ok, err := r.spend(t.Context(), minDailyReads, 0)
+	require.NoError(t, err)
+	require.True(t, ok)
 	for range 40 {
 		r.paid()
 	}
-	for _, step := range []struct{ days, reads int }{{1, 400}, {30, minDailyReads}} {
+	for _, step := range []struct{ days, reads int }{{0, 100}, {1, 400}, {30, minDailyReads}} {
 		r.clock.Advance(time.Duration(step.days) * 24 * time.Hour)
 		left, err := r.readsLeft(t.Context())
 		require.NoError(t, err)
