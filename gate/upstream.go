@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -59,9 +60,7 @@ func newUpstream(record contracts.Product, public string, builtin http.Handler) 
 }
 
 func (u *upstream) addHeaders(r *http.Request) {
-	for name, values := range u.headers {
-		r.Header[name] = values
-	}
+	maps.Copy(r.Header, u.headers)
 	r.Host = u.headers.Get("Host")
 }
 

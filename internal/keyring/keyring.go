@@ -94,7 +94,9 @@ func (k Key) Derive(parts ...string) Key {
 }
 
 // Seal encrypts and authenticates plain.
-func (k Key) Seal(plain []byte) []byte { return k.aead().Seal(nil, nil, plain, nil) }
+func (k Key) Seal(plain []byte) []byte {
+	return k.aead().Seal(nil, nil, plain, nil) //nolint:gosec // This AEAD draws its own nonce.
+}
 
 // Open undoes Seal.
 func (k Key) Open(sealed []byte) ([]byte, error) { return k.aead().Open(nil, nil, sealed, nil) }

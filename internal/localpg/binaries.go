@@ -70,5 +70,5 @@ func shareWithAll(path string, entry fs.DirEntry, err error) error {
 		return err
 	}
 	owner := info.Mode().Perm() & 0o500
-	return os.Chmod(path, info.Mode().Perm()|owner>>3|owner>>6)
+	return os.Chmod(path, info.Mode().Perm()|owner>>3|owner>>6) //nolint:gosec // Only root can write in this tree.
 }
