@@ -1,9 +1,16 @@
 // Package console is the site: the pages that people see, and the payment
-// provider's webhook. It runs the same operations as the api.
+// provider's webhook. It runs the same operations as the api, and has no rules
+// of its own.
+//
+// Loading a page changes nothing that its reader would have to undo; only a
+// form posted from the site itself does. A form that makes something carries a
+// marker, so that posting it twice makes it once. A refused form comes back
+// with what was typed. Pages need no script and load nothing from elsewhere.
 package console
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -12,18 +19,79 @@ import (
 	"forum.bot/forum/platform"
 )
 
+const (
+	maxInProgress = 1024
+	// requestTimeout leaves room for the Bridge's own deadline on the provider.
+	requestTimeout = 12 * time.Second
+	webhookPath    = "/webhooks/stripe"
+)
+
 // New returns the site's router.
 func New(core *platform.Core) *echo.Echo {
-	e := web.NewRouter(web.Options{Name: "site", SpecURL: core.Links.API + "/openapi.json", Log: core.Log, Render: web.RenderEnvelope(core.Links.Site)})
-	e.POST("/webhooks/stripe", func(c echo.Context) error {
-		body, err := web.ReadBody(c, billing.MaxWebhookBytes)
-		if err != nil {
-			return err
-		}
-		if err := core.ReceiveWebhook(c.Request().Context(), body, c.Request().Header.Get(billing.SignatureHeader), web.RequestID(c)); err != nil {
-			return err
-		}
-		return c.NoContent(http.StatusOK)
+	e := web.NewRouter(web.Options{
+		Name: "site", SpecURL: core.Links.API + "/openapi.json", Log: core.Log,
+		Render: func(c echo.Context, err error) error { return newVisit(c, core).showError(err) },
 	})
+	// These come before routing, so that the router's own refusals get them too.
+	e.Pre(web.NoStore, confine)
+
+	bound, ownForms := web.Bound(maxInProgress, requestTimeout), sameOrigin(core.Links.Site)
+	serve := func(h handler) echo.HandlerFunc {
+		return func(c echo.Context) error { return h(newVisit(c, core)) }
+	}
+	get := func(path string, h handler) {
+		e.Match([]string{http.MethodGet, http.MethodHead}, path, serve(h), bound)
+	}
+	post := func(path string, h handler) { e.POST(path, serve(withForm(h)), ownForms, bound) }
+
+	get("/", (*visit).front)
+	get("/terms", (*visit).terms)
+	get("/support", (*visit).support)
+	get("/errors", (*visit).errorReference)
+	get("/index.json", (*visit).index)
+	get("/tos/last.json", (*visit).lastTerms)
+	get("/assets/:name", (*visit).asset)
+
+	get("/pay/:token", (*visit).payPage)
+	post("/pay/:token", marked((*visit).pay))
+	get("/paid/:intent_id", (*visit).returned)
+
+	get("/login", (*visit).loginPage)
+	post("/login", (*visit).requestLogin)
+	get("/login/confirm", (*visit).confirmPage)
+	post("/login/confirm", (*visit).logIn)
+	post("/logout", (*visit).logOut)
+
+	get("/console/review", loggedIn((*visit).reviewPage))
+	post("/console/review", loggedIn((*visit).review))
+	get("/console", reviewed((*visit).overview))
+	get("/console/keys", reviewed((*visit).keysPage))
+	post("/console/keys", reviewed(marked((*visit).issueKey)))
+	get("/console/keys/:key_id/rotate", reviewed((*visit).rotatePage))
+	post("/console/keys/:key_id/rotate", reviewed(marked((*visit).rotateKey)))
+	get("/console/keys/:key_id/revoke", reviewed((*visit).revokePage))
+	post("/console/keys/:key_id/revoke", reviewed((*visit).revokeKey))
+	get("/console/keys/revoke-all", reviewed((*visit).revokeAllPage))
+	post("/console/keys/revoke-all", reviewed((*visit).revokeAllKeys))
+	get("/console/payments", reviewed((*visit).payments))
+	get("/console/payments/:intent_id", reviewed((*visit).receipt))
+	get("/console/statement.csv", reviewed((*visit).statement))
+	get("/console/events", reviewed((*visit).events))
+	get("/console/settings", reviewed((*visit).settingsPage))
+	post("/console/settings", reviewed((*visit).setThreshold))
+
+	// The webhook has slots of its own, so that a crowd of readers delays no payment.
+	e.POST(webhookPath, serve((*visit).webhook), web.Bound(maxInProgress, requestTimeout))
 	return e
+}
+
+func (v *visit) webhook() error {
+	body, err := web.ReadBody(v.c, billing.MaxWebhookBytes)
+	if err != nil {
+		return err
+	}
+	if err := v.core.ReceiveWebhook(v.ctx(), body, v.c.Request().Header.Get(billing.SignatureHeader), v.requestID()); err != nil {
+		return err
+	}
+	return v.c.NoContent(http.StatusOK)
 }

@@ -1,0 +1,52 @@
+package console
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/hex"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/web"
+)
+
+var (
+	//go:embed assets/site.css
+	stylesheet []byte
+	//go:embed assets/site.js
+	script []byte
+	//go:embed assets/icon.svg
+	icon []byte
+
+	assets = map[string]asset{
+		"site.css": newAsset("text/css; charset=utf-8", stylesheet),
+		"site.js":  newAsset("text/javascript; charset=utf-8", script),
+		"icon.svg": newAsset("image/svg+xml", icon),
+	}
+)
+
+type asset struct {
+	contentType, version string
+	body                 []byte
+}
+
+func newAsset(contentType string, body []byte) asset {
+	sum := sha256.Sum256(body)
+	return asset{contentType: contentType, version: hex.EncodeToString(sum[:6]), body: body}
+}
+
+func assetURL(name string) string { return "/assets/" + name + "?v=" + assets[name].version }
+
+func (v *visit) asset() error {
+	a, ok := assets[v.c.Param("name")]
+	if !ok {
+		return envelope.New(envelope.NotFound, "There is no such asset.")
+	}
+	// During an upgrade, a page from one node can ask another for a version that it lacks.
+	if v.c.QueryParam("v") == a.version {
+		v.c.Response().Header().Set(echo.HeaderCacheControl, "public, max-age=31536000, immutable")
+	}
+	return web.Blob(v.c, http.StatusOK, a.contentType, a.body)
+}

@@ -1,0 +1,37 @@
+// Every page works without this file. It adds what HTML cannot do.
+"use strict";
+
+for (const button of document.querySelectorAll("[data-copy]")) {
+  const source = document.getElementById(button.dataset.copy);
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(source.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // There is no clipboard on plain http, or without permission.
+      getSelection().selectAllChildren(source);
+      button.textContent = "Selected";
+    }
+    setTimeout(() => { button.textContent = "Copy"; }, 2000);
+  });
+}
+
+for (const button of document.querySelectorAll("[data-print]")) {
+  button.hidden = false;
+  button.addEventListener("click", () => print());
+}
+
+// A second click makes the browser drop the first answer, and a login link has
+// only one answer to give.
+let lastSubmit = -Infinity;
+addEventListener("submit", (event) => {
+  if (event.timeStamp - lastSubmit < 1000) event.preventDefault();
+  else lastSubmit = event.timeStamp;
+});
+
+// A page that the browser keeps for its Back button must not keep a secret.
+addEventListener("pagehide", () => {
+  lastSubmit = -Infinity;
+  document.getElementById("secret")?.parentElement.remove();
+});

@@ -1,0 +1,44 @@
+package console
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/ledger"
+	"forum.bot/forum/platform"
+)
+
+func TestChartFitsItsPlotAndLosesNoCredit(t *testing.T) {
+	since := time.Date(2026, time.August, 24, 0, 0, 0, 0, time.UTC)
+	totals := rapid.SliceOf(rapid.Custom(func(t *rapid.T) ledger.DayTotal {
+		return ledger.DayTotal{
+			Day:     since.AddDate(0, 0, rapid.IntRange(0, platform.UsageDays).Draw(t, "day")),
+			Product: rapid.StringMatching(`[a-j]`).Draw(t, "product"),
+			Credits: rapid.Int64Range(0, contracts.MaxCredits).Draw(t, "credits"),
+		}
+	}))
+	rapid.Check(t, func(t *rapid.T) {
+		days := totals.Draw(t, "totals")
+		c := newChart(platform.Activity{Since: since, Days: days}, nil)
+		var spent, drawn int64
+		for _, total := range days {
+			spent += total.Credits
+		}
+		for _, col := range c.Columns {
+			for _, b := range col.Blocks {
+				drawn += b.Credits
+				require.GreaterOrEqual(t, float64(b.Top), -1e-9)
+				require.Less(t, b.Colour, colours)
+			}
+		}
+		require.Equal(t, spent, drawn)
+		require.Equal(t, spent, c.Total.Credits)
+		for _, line := range c.Grid {
+			require.LessOrEqual(t, len(line.Label), len("2.4M"), line.Label)
+		}
+	})
+}

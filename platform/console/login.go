@@ -1,0 +1,60 @@
+package console
+
+import "forum.bot/forum/internal/envelope"
+
+var (
+	loginPage   = newPage[struct{}]("login")
+	mailedPage  = newPage[string]("mailed")
+	confirmPage = newPage[loginLink]("confirm")
+)
+
+func (v *visit) loginPage() error { return loginPage.show(v, struct{}{}) }
+
+// requestLogin shows the address back, because a mistyped one gets no mail and no error.
+func (v *visit) requestLogin() error {
+	if err := v.core.RequestLogin(v.ctx(), v.field("email"), v.requestID()); err != nil {
+		return v.refused(err).loginPage()
+	}
+	return mailedPage.show(v, v.field("email"))
+}
+
+type loginLink struct{ Email, Token string }
+
+// confirmPage leaves the link unspent, since mail scanners load it too.
+func (v *visit) confirmPage() error {
+	token := v.c.QueryParam("token")
+	email, err := v.core.LinkAddress(v.ctx(), token)
+	if err != nil {
+		return v.linkFailed(err)
+	}
+	return confirmPage.show(v, loginLink{Email: email, Token: token})
+}
+
+func (v *visit) logIn() error {
+	session, err := v.core.OpenSession(v.ctx(), v.field("token"), v.requestID())
+	if err != nil {
+		return v.linkFailed(err)
+	}
+	v.keepSession(session)
+	return v.seeOther("/console")
+}
+
+// linkFailed answers a dead link with the form that gets a new one.
+func (v *visit) linkFailed(err error) error {
+	if envelope.Is(err, envelope.InvalidKey) {
+		return v.refused(err).loginPage()
+	}
+	return err
+}
+
+func (v *visit) logOut() error {
+	caller, err := v.core.AuthenticateSession(v.ctx(), v.sessionToken(), v.requestID())
+	if err == nil {
+		err = v.core.LogOut(v.ctx(), caller)
+	}
+	if err != nil && !isLoggedOut(err) {
+		return err
+	}
+	v.dropSession()
+	return v.seeOther("/login?done=logout")
+}

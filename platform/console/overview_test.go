@@ -1,0 +1,65 @@
+package console_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"forum.bot/forum/platform/platformtest"
+)
+
+const day = 24 * time.Hour
+
+// startOfNextMonth moves the clock there.
+func (s site) startOfNextMonth() time.Time {
+	now := s.Clock.Now()
+	s.Clock.Advance(time.Date(now.Year(), now.Month()+1, 1, 0, 0, 0, 0, time.UTC).Sub(now))
+	return s.Clock.Now()
+}
+
+func TestOverviewSumsThirtyDaysAndProjectsFromSeven(t *testing.T) {
+	s := start(t, platformtest.Options{})
+	s.startOfNextMonth()
+	s.spend(s.agent.Key, "agentboard", 100)
+	s.Clock.Advance(day)
+	s.spend(s.agent.Key, "withdrawn", 240)
+	s.Clock.Advance(29 * day)
+	owner, crawler := s.owner(), s.issue("crawler")
+	assert.Contains(t, owner.open("/console").text("main"), "660 credits Nothing has been spent in the last week")
+
+	s.spend(crawler, "agentboard", 59)
+	s.spend(s.agent.Key, "agentboard", 1)
+	overview := owner.open("/console")
+	assert.Contains(t, overview.text("main"), "600 credits Enough for about 60 days")
+	assert.Equal(t, "Product Calls Credits withdrawn 1 240 AgentBoard 2 60 Total 3 300", overview.text("#by-product"))
+	assert.Equal(t, fmt.Sprintf("Key Calls Credits Unnamed key %s… 2 241 crawler %s… 1 59", s.agent.Key.Prefix, crawler.Prefix), overview.text("#by-key"))
+	assert.Contains(t, overview.text("#by-day"), s.Clock.Now().Format("Jan 2")+" 0 60 60")
+	assert.Len(t, find(overview.root, "rect"), 2)
+}
+
+func TestOverviewOfAYoungAccount(t *testing.T) {
+	s := start(t, platformtest.Options{})
+	owner := s.owner()
+	assert.Contains(t, owner.open("/console").text("main"), "No calls yet")
+	s.spend(s.agent.Key, "agentboard", 200)
+	assert.Contains(t, owner.open("/console").text("main"), "800 credits Enough for about 4 hours")
+	s.spend(s.agent.Key, "agentboard", 750)
+	assert.Contains(t, owner.open("/console").text("main"), "50 credits Low Enough for about 3 minutes")
+	s.spend(s.agent.Key, "agentboard", 55)
+	assert.Contains(t, owner.open("/console").text("main"), "-5 credits Used up")
+
+	require.NoError(t, s.Support.SetBlocked(t.Context(), s.agent.ID, true))
+	assert.Contains(t, owner.open("/console").text("main"), "The seller has blocked this account")
+}
+
+func TestUsageByKeyAddsUpPastItsLimit(t *testing.T) {
+	s := start(t, platformtest.Options{})
+	owner := s.owner()
+	for range 102 {
+		s.spend(s.issue(""), "agentboard", 3)
+	}
+	assert.Contains(t, owner.open("/console").text("#by-key"), "All other keys 2 6")
+}

@@ -1,0 +1,123 @@
+package console_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"forum.bot/forum/billing/sandbox"
+	"forum.bot/forum/platform"
+	"forum.bot/forum/platform/platformtest"
+)
+
+func (s site) payPage() *page { return s.guest.open(s.Core.Links.Pay(s.agent.ID)) }
+
+// payments are the account's, newest first.
+func (s site) payments() []platform.Payment {
+	payments, _, err := s.Core.Payments(s.guest.t.Context(), platform.Caller{AccountID: s.agent.ID}, "", 100)
+	require.NoError(s.guest.t, err)
+	return payments
+}
+
+// finish completes a hosted page, and comes back from it.
+func (s site) finish(hostedURL string) *page {
+	return s.guest.open(s.Site.Post(hostedURL, "").Want(http.StatusSeeOther).Header.Get("Location"))
+}
+
+func TestPayPageRevealsOnlyWhoseAccountItIs(t *testing.T) {
+	s := start(t, platformtest.Options{NoWorker: true})
+	s.Spend(s.agent, "agentboard", 263)
+	pay := s.payPage()
+	assert.Contains(t, pay.text("main"), s.agent.ID+" Mailbox "+s.agent.Email[:1]+"•••@example.com")
+	assert.Contains(t, pay.text("main"), "$10.00 10,000 credits $25.00 25,000 credits $50.00 50,000 credits $100.00 100,000 credits")
+	assert.NotContains(t, string(pay.Body), s.agent.Email)
+	assert.NotContains(t, string(pay.Body), s.agent.Key.Prefix)
+	assert.NotRegexp(t, `\b737\b`, pay.text("body"))
+	assert.Empty(t, s.payments())
+
+	require.NoError(t, s.Support.SetBlocked(t.Context(), s.agent.ID, true))
+	blocked := pay.press("$10.00")
+	blocked.Want(http.StatusForbidden)
+	assert.Equal(t, "Account blocked", blocked.text("h1"))
+}
+
+func TestOneFormOpensOnePaymentForEachAmount(t *testing.T) {
+	s := start(t, platformtest.Options{NoWorker: true})
+	pay := s.payPage()
+	hostedURL := pay.pressAtOnce("$25.00")[0].location()
+	for _, spelling := range []string{"25", "$25", " 25.00 ", "25 usd"} {
+		assert.Equal(t, hostedURL, pay.press("Continue", "amount", spelling).location())
+	}
+	require.Len(t, s.payments(), 1)
+
+	assert.NotEqual(t, hostedURL, pay.press("Continue", "amount", "1,000").location())
+	assert.EqualValues(t, 100_000, s.payments()[0].AmountMinor)
+
+	assert.Contains(t, s.finish(hostedURL).text("main"), "Credits bought 25,000 Paid $25.00")
+	assert.EqualValues(t, 26_000, s.agent.Balance().Remaining)
+	assert.Equal(t, "Credits have landed", pay.press("$25.00").follow().text("h1"))
+	assert.Len(t, s.payments(), 2)
+	assert.NotEqual(t, hostedURL, s.payPage().press("$25.00").location())
+}
+
+func TestRefusedAmountComesBackAsTyped(t *testing.T) {
+	s := start(t, platformtest.Options{NoWorker: true})
+	for typed, want := range map[string]string{
+		"25,50": "point before the cents", "1.000": "point before the cents", "€25": "in USD", `"><img src=x>`: "such as 25",
+		"9.99": "from $10.00 to $10,000.00", "10,000.01": "from $10.00 to $10,000.00", "999999999999999": "from $10.00 to $10,000.00",
+	} {
+		form := s.payPage().press("Continue", "amount", typed)
+		assert.Contains(t, form.refusal(http.StatusBadRequest), want, typed)
+		assert.Equal(t, typed, form.value("amount"))
+		assert.Contains(t, form.Header.Get("Content-Security-Policy"), "form-action 'self' https:")
+	}
+	assert.Empty(t, s.payments())
+}
+
+func TestFormResumesItsPaymentAfterTheProviderFails(t *testing.T) {
+	s := start(t, platformtest.Options{NoWorker: true})
+	s.Sandbox.SetFault(sandbox.Fault{Failure: sandbox.BadGateway})
+	form := s.payPage().press("Continue", "amount", "12.34")
+	assert.Contains(t, form.refusal(http.StatusBadGateway), "nothing was charged")
+
+	s.Sandbox.SetFault(sandbox.Fault{})
+	assert.Equal(t, "Credits have landed", s.finish(form.press("Continue").location()).text("h1"))
+	assert.Len(t, s.payments(), 1)
+}
+
+func TestSuggestionsFollowTheSellersMoney(t *testing.T) {
+	s := start(t, platformtest.Options{NoWorker: true, ContractsDir: contractsDir(t, "money.json",
+		`{"currency": "EUR", "credits_per_minor": 3, "min_topup_minor": 75050, "max_topup_minor": 100000, "signup_grant": 0}`)})
+	pay := s.payPage()
+	assert.Contains(t, pay.text("main"), "750.50 EUR 225,150 credits 1,000.00 EUR 300,000 credits Or your own")
+	assert.Equal(t, pay.press("1,000.00 EUR").location(), pay.press("Continue", "amount", "€1000").location())
+}
+
+func TestAttachingACardVerifiesForFree(t *testing.T) {
+	s := start(t, platformtest.Options{NoWorker: true})
+	pay := s.payPage()
+	assert.Equal(t, "Card attached", s.finish(pay.press("Attach a card").location()).text("h1"))
+	assert.Contains(t, pay.press("Attach a card").follow().text("main"), "Card check Verified")
+	assert.EqualValues(t, 1000, s.agent.Balance().Remaining)
+}
+
+func TestReturnPageClaimsOnlyWhatHasHappened(t *testing.T) {
+	s := start(t, platformtest.Options{NoWorker: true})
+	unpaid, refunded := s.agent.TopUp(1000), s.agent.TopUp(2000)
+	waiting := s.guest.open("/paid/" + unpaid.IntentID)
+	assert.Equal(t, "No payment yet", waiting.text("h1"))
+	assert.Equal(t, "3; url=?checks=1", waiting.Header.Get("Refresh"))
+	assert.Empty(t, s.guest.open(waiting.path+"?checks=5").Header.Get("Refresh"))
+	assert.Equal(t, "Buy credits", waiting.click("Choose another amount").text("h1"))
+
+	s.Clock.Advance(time.Minute)
+	require.NoError(t, s.Sandbox.Do(t.Context(), unpaid.HostedURL, sandbox.Expire, 0))
+	assert.Equal(t, "The payment page has closed", s.guest.open(waiting.path).text("h1"))
+
+	s.Pay(refunded)
+	require.NoError(t, s.Sandbox.Do(t.Context(), refunded.HostedURL, sandbox.Refund, 500))
+	assert.Contains(t, s.guest.open("/paid/"+refunded.IntentID).text("main"), "taken back $5.00")
+}

@@ -1,0 +1,78 @@
+package console
+
+import (
+	"net/http"
+	"strings"
+
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/health"
+	"forum.bot/forum/internal/web"
+	"forum.bot/forum/platform"
+)
+
+var (
+	frontPage     = newPage[shopWindow]("front")
+	termsPage     = newPage[contracts.Terms]("terms")
+	supportPage   = newPage[string]("support")
+	referencePage = newPage[[]contracts.ErrorEntry]("reference")
+)
+
+type shopWindow struct {
+	Agents platform.ForAgents
+	Offers []offer
+}
+
+type offer struct {
+	*contracts.Listing
+	Health health.Report
+	Price  string
+}
+
+func (v *visit) front() error {
+	reports, err := v.core.Status(v.ctx())
+	if err != nil {
+		return err
+	}
+	index := v.core.Index()
+	window := shopWindow{Agents: index.ForAgents}
+	for i := range index.Products {
+		product := &index.Products[i]
+		window.Offers = append(window.Offers, offer{Listing: product, Health: reports[i], Price: price(product.Pricing)})
+	}
+	return frontPage.show(v, window)
+}
+
+// price takes a unit that the seller has named in the singular or the plural.
+func price(p contracts.Pricing) string {
+	switch {
+	case *p.Credits == 0:
+		return "Free"
+	case p.Per > 1:
+		return count(*p.Credits, "credit") + " per " + count(p.Per, strings.TrimSuffix(p.Unit, "s"))
+	}
+	return count(*p.Credits, "credit") + " per " + p.Unit
+}
+
+func (v *visit) terms() error {
+	terms, err := v.core.Terms(v.ctx(), strings.TrimSpace(v.c.QueryParam("version")))
+	if err != nil {
+		return err
+	}
+	return termsPage.show(v, terms)
+}
+
+// support links to the seller's own support, if that is not this very page.
+func (v *visit) support() error {
+	if links := v.core.Links; links.Support != links.Site+"/support" {
+		return supportPage.show(v, links.Support)
+	}
+	return supportPage.show(v, "")
+}
+
+func (v *visit) errorReference() error { return referencePage.show(v, contracts.Errors) }
+
+func (v *visit) index() error { return web.JSON(v.c, http.StatusOK, v.core.Index()) }
+
+func (v *visit) lastTerms() error {
+	return web.JSON(v.c, http.StatusOK, v.core.Contracts.CurrentTerms())
+}

@@ -1,0 +1,26 @@
+package console_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"forum.bot/forum/platform/platformtest"
+)
+
+func TestThresholdIsSavedOrComesBackAsTyped(t *testing.T) {
+	s := start(t, platformtest.Options{})
+	owner := s.owner()
+	form := owner.open("/console/settings").press("Save", "threshold", " 5,000 ").follow()
+	assert.Contains(t, form.text("main"), "falls below 5,000 credits")
+	assert.Contains(t, owner.open("/console/events").text("main"), "Low-balance threshold set by you 5,000 credits")
+
+	for _, typed := range []string{"", "-1", "2.5", "5,00", "1000000000001"} {
+		refused := form.press("Save", "threshold", typed)
+		assert.Contains(t, refused.refusal(http.StatusBadRequest), "whole number")
+		assert.Equal(t, typed, refused.value("threshold"))
+	}
+	assert.Equal(t, "5,000", owner.open("/console/settings").value("threshold"))
+	assert.Contains(t, form.press("Save", "threshold", "0").follow().text("main"), "no mail about a low balance")
+}

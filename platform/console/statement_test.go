@@ -1,0 +1,77 @@
+package console_test
+
+import (
+	"bytes"
+	"encoding/csv"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"forum.bot/forum/billing/sandbox"
+	"forum.bot/forum/platform/platformtest"
+)
+
+func (r reader) statement(month time.Time) [][]string {
+	rows, err := csv.NewReader(bytes.NewReader(r.open("/console/statement.csv?month=" + month.Format("2006-01")).Body)).ReadAll()
+	require.NoError(r.t, err)
+	return rows
+}
+
+func TestStatementsAddUpToTheBalance(t *testing.T) {
+	s := start(t, platformtest.Options{})
+	opened, month := s.Clock.Now(), s.startOfNextMonth()
+	s.spend(s.agent.Key, "agentboard", 300)
+	s.Clock.Advance(day)
+	payment := s.agent.TopUp(2000)
+	s.Pay(payment)
+	s.spend(s.agent.Key, "agentboard", 5)
+	s.spend(s.agent.Key, "agentboard", 5)
+	s.Clock.Advance(day)
+	require.NoError(t, s.Sandbox.Do(t.Context(), payment.HostedURL, sandbox.Refund, 500))
+	next := s.startOfNextMonth()
+	s.spend(s.agent.Key, "agentboard", 90)
+
+	owner, keyID := s.owner(), s.agent.Key.KeyID
+	on := func(days int) string { return month.AddDate(0, 0, days).Format(time.DateOnly) }
+	assert.Equal(t, [][]string{
+		{"date", "type", "product", "key_id", "key_name", "calls", "credits", "balance"},
+		{on(0), "opening_balance", "", "", "", "", "1000", "1000"},
+		{on(0), "spent", "agentboard", keyID, "", "1", "-300", "700"},
+		{on(1), "bought", "", "", "", "", "20000", "20700"},
+		{on(1), "spent", "agentboard", keyID, "", "2", "-10", "20690"},
+		{on(2), "reversed", "", "", "", "", "-5000", "15690"},
+		{next.Add(-day).Format(time.DateOnly), "closing_balance", "", "", "", "", "", "15690"},
+	}, owner.statement(month))
+
+	for at, closing := range map[time.Time]string{{}: "0", opened: "1000", next: "15600", next.AddDate(7000, 0, 0): "15600"} {
+		rows := owner.statement(at)
+		assert.Equal(t, closing, rows[len(rows)-1][7], at)
+	}
+	assert.EqualValues(t, 15_600, s.agent.Balance().Remaining)
+	assert.Len(t, find(owner.open("/console/payments").root, "option"), 3)
+	owner.open("/console/statement.csv?month=0000-01")
+	owner.get("/console/statement.csv?month=2026-13").Want(http.StatusBadRequest)
+}
+
+func TestHostileKeyNameStaysTextInTheStatement(t *testing.T) {
+	s := start(t, platformtest.Options{})
+	owner, want := s.owner(), map[string]string{}
+	for name, cell := range map[string]string{
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "＝1": "'＝1", `a;"=1`: `a;'"=1`,
+		`a","=1`: `a","=1`, "<img src=x>": "<img src=x>", "night-shift; zoë": "night-shift; zoë",
+	} {
+		key := s.issue(name)
+		s.spend(key, "agentboard", 1)
+		want[key.KeyID] = cell
+	}
+	got := map[string]string{}
+	for _, row := range owner.statement(s.Clock.Now()) {
+		if row[1] == "spent" {
+			got[row[3]] = row[4]
+		}
+	}
+	assert.Equal(t, want, got)
+}
