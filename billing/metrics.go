@@ -31,7 +31,7 @@ func gauge(name, help string) prometheus.Gauge {
 
 func (b *Bridge) measure(ctx context.Context) error {
 	var (
-		now                    = b.now()
+		now                    = b.now().Truncate(time.Microsecond) // As PostgreSQL hands it back, so that no wait is exactly 0.
 		unbooked, stale, swept time.Time
 		strays                 int
 	)
