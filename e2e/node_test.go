@@ -161,7 +161,7 @@ func (n *node) client(listener string) *apitest.Client {
 func (n *node) kill() {
 	if n.process != nil {
 		_ = n.process.Process.Kill() // It may have exited already.
-		<-n.exited
+		<-n.exited                   //nolint:errcheck // Killed is how it is meant to end.
 	}
 }
 

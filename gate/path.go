@@ -2,6 +2,7 @@ package gate
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -15,8 +16,7 @@ func splitPath(escaped string) (slug, rest string) {
 	return slug, ""
 }
 
-// separators undoes the escapes with which a dot or a slash can be hidden.
-var separators = strings.NewReplacer("%2e", ".", "%2E", ".", "%2f", "/", "%2F", "/", "%5c", "/", "%5C", "/", `\`, "/", "%3b", ";", "%3B", ";", "%25", "%")
+var escape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 
 // maxDecodings is more layers of servers than an upstream will have.
 const maxDecodings = 4
@@ -29,16 +29,16 @@ func climbs(escaped string) bool {
 	if err != nil || strings.ContainsFunc(path, unicode.IsControl) {
 		return true
 	}
-	for i := 0; strings.ContainsAny(path, `%\`); i++ {
-		decoded := separators.Replace(path)
-		if decoded == path {
-			break
-		}
-		if path = decoded; i == maxDecodings {
+	for i := 0; strings.Contains(path, "%") && escape.MatchString(path); i++ {
+		if i == maxDecodings {
 			return true
 		}
+		path = escape.ReplaceAllStringFunc(path, func(escaped string) string {
+			decoded, _ := url.PathUnescape(escaped) // The pattern is that of a valid escape.
+			return decoded
+		})
 	}
-	for segment := range strings.SplitSeq(path, "/") {
+	for segment := range strings.SplitSeq(strings.ReplaceAll(path, `\`, "/"), "/") {
 		if name, _, _ := strings.Cut(segment, ";"); strings.TrimSpace(name) == ".." {
 			return true
 		}

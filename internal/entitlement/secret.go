@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"math/big"
+	"regexp"
 	"strings"
 
 	contracts "forum.bot/forum/contracts_vendor"
@@ -51,12 +52,13 @@ func idOf(secret string) (keyID string, ok bool) {
 	return idPrefix + secret[start:end], true
 }
 
-// wellFormed reports whether a secret, which idOf has accepted, could have been
-// issued. One that could not is refused without a query.
+var shape = regexp.MustCompile(contracts.Key.Pattern)
+
+// wellFormed reports whether a secret could have been issued. One that could not
+// is refused without a query.
 func wellFormed(secret string) bool {
-	cut := len(secret) - contracts.Key.ChecksumLength
-	foreign := func(r rune) bool { return r != '_' && !strings.ContainsRune(contracts.Key.Alphabet, r) }
-	return string(checksum(secret[:cut-1])) == secret[cut:] && !strings.ContainsFunc(secret, foreign)
+	cut := strings.LastIndexByte(secret, '_')
+	return shape.MatchString(secret) && string(checksum(secret[:cut])) == secret[cut+1:]
 }
 
 // Prefix returns the part of a key's secret that is safe to show.

@@ -1,0 +1,228 @@
+package gate_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/gate"
+	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/clocktest"
+	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/links"
+	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/ledger"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+const patience = 30 * time.Second
+
+// shop is a gate before one upstream. Its books are audited when the test ends.
+type shop struct {
+	*apitest.Client
+	gate     *gate.Gate
+	upstream string
+
+	t     *testing.T
+	pool  *pgxpool.Pool
+	link  *testdb.Link
+	clock *clocktest.Clock
+}
+
+// catalogue sells the same upstream in several ways. UP stands for its URL.
+var catalogue = map[string]string{
+	"weather": `"fulfillment": "proxy", "pricing": {"unit": "call", "credits": 3},
+		"upstream": {"url": "UP/api/", "health_path": "/health", "headers": {"X-Token": "Bearer ${PATH}"}}`,
+	"tokens": `"fulfillment": "proxy", "pricing": {"unit": "token", "credits": 3, "per": 10, "max_units": 1000}, "upstream": {"url": "UP"}`,
+	"narrow": `"fulfillment": "proxy", "pricing": {"unit": "call", "credits": 1}, "upstream": {"url": "UP", "timeout_seconds": 1, "max_concurrent": 2}`,
+	"dead":   `"fulfillment": "proxy", "pricing": {"unit": "call", "credits": 1}, "upstream": {"url": "http://127.0.0.1:1", "health_path": "/"}`,
+	"vip":    `"fulfillment": "proxy", "min_tier": "verified", "pricing": {"unit": "call", "credits": 1}, "upstream": {"url": "UP"}`,
+	"own":    `"fulfillment": "metered", "pricing": {"unit": "call", "credits": 2}`,
+}
+
+func newShop(t *testing.T, handler http.HandlerFunc, ratePerMinute int) *shop {
+	t.Helper()
+	t.Parallel()
+	url := testdb.URL(t)
+	s := &shop{t: t, pool: testdb.Open(t, url), link: testdb.NewLink(t, url), clock: clocktest.New(time.Now())}
+	t.Cleanup(func() {
+		findings, err := ledger.Audit(context.WithoutCancel(t.Context()), s.pool)
+		assert.NoError(t, err)
+		assert.Empty(t, findings)
+	})
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/api/health" && handler != nil {
+			handler(w, r)
+		}
+	}))
+	t.Cleanup(upstream.Close)
+	s.upstream = upstream.URL
+
+	dir := filepath.Join(t.TempDir(), "catalogue")
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	for slug, fields := range catalogue {
+		record := fmt.Sprintf(`{"slug": %q, "title": "Test", "status": "active", %s}`, slug, strings.ReplaceAll(fields, "UP", upstream.URL))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, slug+".json"), []byte(record), 0o600))
+	}
+	set, err := contracts.Load(filepath.Dir(dir))
+	require.NoError(t, err)
+
+	server := httptest.NewUnstartedServer(nil)
+	s.gate, err = gate.New(t.Context(), testdb.Open(t, s.link.URL), gate.Config{
+		Products: set.Products, RateUntrusted: ratePerMinute, RateVerified: 2 * ratePerMinute,
+		Links: &links.Links{Site: "https://site.example", Gate: "http://" + server.Listener.Addr().String(), Support: "https://site.example/support"},
+		Log:   slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})), Now: s.clock.Now,
+	})
+	require.NoError(t, err)
+	server.Config.Handler = s.gate.Handler()
+	server.Start()
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		s.gate.Run(t.Context())
+	}()
+	t.Cleanup(func() {
+		server.Close()
+		<-stopped
+	})
+	s.Client = apitest.New(t, server.URL)
+	return s
+}
+
+// customer is an account, with a client that sends its key.
+type customer struct {
+	*apitest.Client
+	id, keyID, secret string
+	shop              *shop
+}
+
+func (s *shop) change(work func(*postgres.Tx) error) {
+	s.t.Helper()
+	require.NoError(s.t, postgres.InTx(s.t.Context(), s.pool, work))
+}
+
+func (s *shop) customer(credits int64) customer {
+	c := customer{id: "acct_" + rand.Text(), shop: s}
+	s.change(func(tx *postgres.Tx) error {
+		entitlement.Open(tx, c.id)
+		ledger.Open(tx, c.id)
+		c.keyID, c.secret = entitlement.Issue(tx, c.id, "", false, s.clock.Now())
+		return nil
+	})
+	c.Client = s.As(c.secret)
+	c.grant(credits)
+	return c
+}
+
+func (c customer) grant(credits int64) {
+	c.shop.change(func(tx *postgres.Tx) error {
+		ledger.Fund(tx, ledger.Funding{AccountID: c.id, Provenance: ledger.Granted, Credits: credits, Cause: rand.Text(), At: c.shop.clock.Now()})
+		return nil
+	})
+}
+
+func (c customer) setStanding(standing entitlement.Standing) {
+	c.shop.change(func(tx *postgres.Tx) error { return entitlement.SetStanding(c.shop.t.Context(), tx, c.id, standing) })
+}
+
+func (c customer) revoke() {
+	c.shop.change(func(tx *postgres.Tx) error {
+		_, err := entitlement.SetState(c.shop.t.Context(), tx, []string{c.keyID}, entitlement.Revoked, c.shop.clock.Now())
+		return err
+	})
+}
+
+func (c customer) remaining() int64 {
+	balances, err := ledger.Balances(c.shop.t.Context(), c.shop.pool, c.id)
+	require.NoError(c.shop.t, err)
+	return balances[c.id].Remaining
+}
+
+// usage returns lines of "product outcome calls credits".
+func (c customer) usage() (lines []string) {
+	usage, err := ledger.UsageSince(c.shop.t.Context(), c.shop.pool, c.id, time.Time{})
+	require.NoError(c.shop.t, err)
+	for _, u := range usage {
+		lines = append(lines, fmt.Sprintf("%s %s %d %d", u.Product, u.Outcome, u.Calls, u.Credits))
+	}
+	return lines
+}
+
+func (s *shop) eventually(condition func() bool) {
+	s.t.Helper()
+	require.Eventually(s.t, condition, patience, 10*time.Millisecond)
+}
+
+func TestDocumentMatchesRouter(t *testing.T) {
+	s := newShop(t, nil, 0)
+	s.SameRoutes(s.gate.Handler())
+	assert.Equal(t, s.URL, s.Spec.Servers[0].URL)
+	vendored, err := contracts.Files.ReadFile("schemas/error-envelope.schema.json")
+	require.NoError(t, err)
+	described, err := s.Spec.Components.Schemas["ErrorEnvelope"].MarshalJSON()
+	require.NoError(t, err)
+	assert.JSONEq(t, string(vendored), string(described))
+
+	s.Get("/nope").WantError(envelope.NotFound)
+	s.Get("/service/v1/meter").WantError(envelope.InvalidParams)
+	s.Do(http.MethodTrace, "/v1/weather/x", "").WantError(envelope.InvalidParams)
+}
+
+func TestRefusalsComeInOrder(t *testing.T) {
+	s := newShop(t, nil, 1)
+	c := s.customer(0)
+	s.Get("/v1/nope/x").WantError(envelope.InvalidKey)
+	c.Get("/v1/nope/x").WantError(envelope.NotFound)
+	c.Get("/v1/own/x").WantError(envelope.NotFound)
+	verify := c.Get("/v1/vip/x").WantError(envelope.VerificationRequired)
+	wall := c.Get("/v1/weather/x").WantError(envelope.InsufficientCredits)
+	assert.Equal(t, verify.ActionURL, wall.ActionURL)
+	assert.EqualValues(t, 60, c.Get("/v1/weather/x").WantError(envelope.RateLimited).RetryAfter)
+
+	c.setStanding(entitlement.Standing{Tier: contracts.Verified})
+	c.grant(2)
+	c.Get("/v1/vip/x").Want(http.StatusOK)
+	c.Get("/v1/vip/x").Want(http.StatusOK)
+	c.Get("/v1/vip/x").WantError(envelope.RateLimited)
+
+	c.setStanding(entitlement.Standing{Tier: contracts.Verified, Blocked: true})
+	s.eventually(func() bool { return c.Get("/v1/nope/x").Status == http.StatusForbidden })
+	assert.Equal(t, "https://site.example/support", c.Get("/v1/vip/x").WantError(envelope.KeyBlocked).ActionURL)
+}
+
+func TestGateFailsClosed(t *testing.T) {
+	s := newShop(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the goods") }, 0)
+	c := s.customer(100)
+	c.Get("/v1/weather/x").Want(http.StatusOK)
+
+	s.link.SetDown(true)
+	unpaid := c.Get("/v1/weather/x")
+	unpaid.WantError(envelope.Unavailable)
+	assert.NotContains(t, string(unpaid.Body), "the goods")
+
+	require.NoError(t, s.gate.Ready())
+	s.clock.Advance(entitlement.MaxLag + time.Second)
+	require.Error(t, s.gate.Ready())
+	c.Get("/v1/nope/x").WantError(envelope.Unavailable)
+
+	s.link.SetDown(false)
+	s.eventually(func() bool { return s.gate.Ready() == nil })
+	c.Get("/v1/weather/x").Want(http.StatusOK)
+	assert.EqualValues(t, 94, c.remaining())
+}
