@@ -3,6 +3,9 @@ package contracts
 import (
 	"cmp"
 	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // MaxUnits bounds the units of one call.
@@ -32,6 +35,23 @@ func (p Pricing) Price(units int64) int64 {
 
 // Ceiling returns the most that one proxied call can cost.
 func (p Pricing) Ceiling() int64 { return p.Price(max(p.MaxUnits, 1)) }
+
+// String writes the price for people: "3 credits per 1,000 tokens". The seller
+// may have named the unit in the singular or the plural.
+func (p Pricing) String() string {
+	if *p.Credits == 0 {
+		return "Free"
+	}
+	english := message.NewPrinter(language.English)
+	price, per := english.Sprintf("%d credits", *p.Credits), p.Unit
+	if *p.Credits == 1 {
+		price = "1 credit"
+	}
+	if p.Per > 1 {
+		per = english.Sprintf("%d %ss", p.Per, strings.TrimSuffix(p.Unit, "s"))
+	}
+	return price + " per " + per
+}
 
 func (p *Pricing) check(f *faults) {
 	p.Unit = strings.ToLower(strings.TrimSpace(p.Unit))

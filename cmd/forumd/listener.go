@@ -21,6 +21,15 @@ type listener struct {
 	handler http.Handler
 }
 
+// nearestURL is where this node reaches the listener: its own port if it has one,
+// since the public name may not lead back here from inside.
+func (l *listener) nearestURL() string {
+	if l.on {
+		return "http://" + l.socket.Addr().String()
+	}
+	return l.url
+}
+
 func (c *config) listeners() []*listener {
 	return []*listener{&c.api, &c.site, &c.gate, &c.board, &c.ops}
 }

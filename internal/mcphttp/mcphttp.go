@@ -52,7 +52,7 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{options: options}
 	if public, err := url.Parse(options.BaseURL); err == nil {
-		s.publicHost = public.Hostname()
+		s.publicHost = strings.ToLower(public.Hostname())
 	}
 	s.tools = mcp.NewServer(&mcp.Implementation{Name: options.Name, Title: options.Title, Version: "1"}, &mcp.ServerOptions{
 		Instructions: options.Instructions,
@@ -125,9 +125,10 @@ func (s *Server) checkHost(r *http.Request) error {
 		return envelope.Invalid("A page on another origin may not call this server.")
 	}
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	host := (&url.URL{Host: r.Host}).Hostname()
+	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 	address, _ := netip.ParseAddr(host)
-	if local == nil || !local.IP.IsLoopback() || address.IsValid() || strings.EqualFold(host, "localhost") || strings.EqualFold(host, s.publicHost) {
+	// A call that the gate makes in this process has no Host.
+	if local == nil || !local.IP.IsLoopback() || address.IsValid() || host == "" || host == "localhost" || host == s.publicHost {
 		return nil
 	}
 	return envelope.Invalid("The Host header does not name this server. Use %s/mcp.", s.options.BaseURL)

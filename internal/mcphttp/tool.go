@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,11 +28,15 @@ type Tool struct {
 	OpenWorld bool
 }
 
-// Add offers run as a tool, with schemas drawn from its two struct types.
+// Add offers run as a tool, with schemas drawn from its two struct types. The
+// middleware bounds it as it would a route.
 //
 // It does not use the SDK's typed tools, whose refusals of bad arguments are not
 // in the listener's shape and quote the values, which can be secrets.
-func Add[In, Out any](s *Server, tool Tool, run func(echo.Context, In) (Out, error)) {
+func Add[In, Out any](s *Server, tool Tool, run func(echo.Context, In) (Out, error), middleware ...echo.MiddlewareFunc) {
+	for _, m := range slices.Backward(middleware) {
+		run = wrap(m, run)
+	}
 	s.tools.AddTool(&mcp.Tool{
 		Name: tool.Name, Title: tool.Title, Description: tool.Description,
 		InputSchema: schemaOf[In](), OutputSchema: schemaOf[Out](),
@@ -51,6 +56,16 @@ func Add[In, Out any](s *Server, tool Tool, run func(echo.Context, In) (Out, err
 		// Clients hold structured content against the output schema, even in an error.
 		return &mcp.CallToolResult{Content: text(refusal.Body), IsError: true}, nil
 	})
+}
+
+func wrap[In, Out any](middleware echo.MiddlewareFunc, run func(echo.Context, In) (Out, error)) func(echo.Context, In) (Out, error) {
+	return func(c echo.Context, in In) (out Out, err error) {
+		err = middleware(func(c echo.Context) error {
+			out, err = run(c, in)
+			return err
+		})(c)
+		return out, err
+	}
 }
 
 func call[In, Out any](c echo.Context, arguments []byte, run func(echo.Context, In) (Out, error)) (_ jsontext.Value, err error) {

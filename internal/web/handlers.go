@@ -16,6 +16,12 @@ func ServeSpec(document []byte, placeholder, baseURL string) echo.HandlerFunc {
 	return func(c echo.Context) error { return Blob(c, http.StatusOK, echo.MIMEApplicationJSON, document) }
 }
 
+// ServeText returns a handler for a page of plain text.
+func ServeText(text string) echo.HandlerFunc {
+	body := []byte(text)
+	return func(c echo.Context) error { return Blob(c, http.StatusOK, echo.MIMETextPlainCharsetUTF8, body) }
+}
+
 // Healthy answers a liveness probe.
 func Healthy(c echo.Context) error {
 	return Blob(c, http.StatusOK, echo.MIMEApplicationJSON, []byte(`{"status":"ok"}`+"\n"))

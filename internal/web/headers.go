@@ -8,6 +8,12 @@ const (
 	HeaderUnits = "Forum-Units"
 )
 
+// The headers, or on a stream the trailers, in which the gate reports a charge.
+const (
+	HeaderCharged   = "Forum-Credits-Charged"
+	HeaderRemaining = "Forum-Credits-Remaining"
+)
+
 // The headers that make a retry safe.
 const (
 	HeaderIdempotencyKey = "Idempotency-Key"

@@ -22,11 +22,13 @@ const (
 type server struct {
 	core    *platform.Core
 	proxies web.Proxies
+	gateURL string
 }
 
-// New returns the api's router.
-func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
-	s := &server{core: core, proxies: proxies}
+// New returns the api's router. Product calls made over MCP go to gateURL, which
+// need not be the gate's public address.
+func New(core *platform.Core, proxies web.Proxies, gateURL string) *echo.Echo {
+	s := &server{core: core, proxies: proxies, gateURL: gateURL}
 	e := web.NewRouter(web.Options{Name: "api", SpecURL: core.Links.API + "/openapi.json", Log: core.Log, Render: web.RenderEnvelope(core.Links.Site)})
 	e.Use(web.NoStore)
 	bound := web.Bound(maxInProgress, requestTimeout)
@@ -34,6 +36,7 @@ func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	e.GET("/", s.index)
 	e.GET("/healthz", web.Healthy)
 	e.GET("/openapi.json", web.ServeSpec(forum.OpenAPI, "http://127.0.0.1:8080", core.Links.API))
+	e.GET("/llms.txt", web.ServeText(core.LLMsText()))
 	e.GET("/tos", s.terms, bound)
 	e.GET("/v1/products", s.products)
 	e.GET("/v1/status", s.status, bound)
@@ -57,6 +60,10 @@ func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	e.POST("/v1/login", s.requestLogin, bound)
 	e.POST("/v1/sessions", s.openSession, bound)
 	e.DELETE("/v1/session", s.authed(s.logOut), bound)
+
+	tools := s.tools(bound)
+	e.GET("/mcp", tools.Get)
+	e.POST("/mcp", tools.Post)
 	return e
 }
 

@@ -97,7 +97,7 @@ func Start(t testing.TB, options Options) *Platform {
 	if !options.NoAudit {
 		t.Cleanup(func() { assert.Empty(t, p.Audit(), "the audit") })
 	}
-	p.APIRouter = api.New(p.Core, nil)
+	p.APIRouter = api.New(p.Core, nil, p.Core.Links.Gate)
 	p.serve(apiServer, p.APIRouter)
 	p.serve(siteServer, console.New(p.Core))
 	p.serve(stripeServer, p.Sandbox)

@@ -1,0 +1,127 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/mcptest"
+	"forum.bot/forum/platform"
+)
+
+// productAnswer is call_product's output.
+type productAnswer struct {
+	Status    int    `json:"status"`
+	Location  string `json:"location"`
+	Charged   int64  `json:"credits_charged"`
+	Remaining int64  `json:"remaining_credits"`
+	Truncated bool   `json:"truncated"`
+	Base64    bool   `json:"base64"`
+	Body      string `json:"body"`
+}
+
+func TestMCPFromNothingToPaidCalls(t *testing.T) {
+	t.Parallel()
+	weather := proxied(t, "weather", 600, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "sunny in ", r.FormValue("city")) })
+	d := newDeployment(t, catalogue(t, weather))
+	n := d.node().start()
+	agent := mcptest.Connect(t, n.API.URL, "")
+
+	slug := mcptest.Call[platform.Index](agent, "list_products", `{}`).Products[0].Slug
+	version := mcptest.Call[contracts.Terms](agent, "read_terms", `{}`).Version
+	key := mcptest.Call[platform.Welcome](agent, "sign_up",
+		fmt.Sprintf(`{"email":"owner@example.com","tos_version":%q,"idempotency_key":%q}`, version, rand.Text())).Key.Secret
+	call := fmt.Sprintf(`{"product":%q,"path":"/now?city=La Paz","api_key":%q}`, slug, key)
+	assert.Equal(t, productAnswer{Status: 200, Charged: 600, Remaining: 400, Body: "sunny in La Paz"}, mcptest.Call[productAnswer](agent, "call_product", call))
+
+	wall, overHTTP := mcptest.Refusal[envelope.Body](agent, "call_product", call), n.Gate.As(key).Get("/v1/weather/now").WantError(envelope.InsufficientCredits)
+	overHTTP.RequestID = wall.RequestID
+	assert.Equal(t, overHTTP, wall)
+
+	agent = mcptest.Connect(t, n.API.URL, key)
+	n.pay(mcptest.Call[struct {
+		Intent platform.Payment `json:"intent"`
+	}](agent, "top_up", `{"amount_minor":1000,"idempotency_key":"first"}`).Intent)
+	assert.EqualValues(t, 10_400, mcptest.Call[platform.Account](agent, "get_account", `{}`).Entitlements.Budget.RemainingCredits)
+	assert.EqualValues(t, 9800, mcptest.Call[productAnswer](agent, "call_product", `{"product":"weather"}`).Remaining)
+	assert.EqualValues(t, 1200, mcptest.Call[platform.Usage](agent, "get_usage", `{}`).Usage[0].Credits)
+
+	n.run("audit")
+	n.stop()
+	assert.NotContains(t, n.log(), key)
+}
+
+func TestMCPProductCallsThroughAnotherNodesGate(t *testing.T) {
+	t.Parallel()
+	const limit = 64 << 10
+	odd := proxied(t, "odd", 1, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/full":
+			fmt.Fprint(w, strings.Repeat("x", limit))
+		case "/long":
+			fmt.Fprint(w, strings.Repeat("€", limit))
+		case "/binary":
+			fmt.Fprint(w, "\xff\x00")
+		case "/moved":
+			http.Redirect(w, r, "/full", http.StatusSeeOther)
+		case "/broken":
+			w.WriteHeader(http.StatusInternalServerError)
+		case "/mimic":
+			w.WriteHeader(http.StatusPaymentRequired)
+			fmt.Fprint(w, `{"code":"insufficient_credits"}`)
+		default:
+			body, _ := io.ReadAll(r.Body)
+			fmt.Fprintf(w, "%s %s %s %s", r.Method, r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key"), body)
+		}
+	})
+	d := newDeployment(t, catalogue(t, odd))
+	gate := d.node().start()
+	api := d.node("ROLES=api", "GATE_URL="+gate.Gate.URL).start()
+	agent := mcptest.Connect(t, api.API.URL, api.signUp().Key.Secret)
+
+	for arguments, want := range map[string]productAnswer{
+		`"path":"/full"`: {Status: 200, Charged: 1, Body: strings.Repeat("x", limit)},
+		`"path":"/long"`: {Status: 200, Charged: 1, Body: strings.Repeat("€", limit/3), Truncated: true},
+		`"path":"` + gate.Gate.URL + `/v1/odd/binary"`: {Status: 200, Charged: 1, Body: "/wA=", Base64: true},
+		`"path":"/moved","method":"delete"`:            {Status: 303, Location: gate.Gate.URL + "/v1/odd/full"},
+		`"path":"mimic"`:                               {Status: 402, Body: `{"code":"insufficient_credits"}`},
+		`"body":"{}","idempotency_key":"k"`:            {Status: 200, Charged: 1, Body: "POST application/json k {}"},
+	} {
+		got := mcptest.Call[productAnswer](agent, "call_product", `{"product":"odd",`+arguments+`}`)
+		got.Remaining = 0
+		assert.Equal(t, want, got, arguments)
+	}
+	refusal := func(arguments string) envelope.Code {
+		return mcptest.Refusal[envelope.Body](agent, "call_product", `{"product":"odd",`+arguments+`}`).Code
+	}
+	assert.Equal(t, envelope.UpstreamError, refusal(`"path":"/broken"`))
+	assert.Equal(t, envelope.InvalidKey, refusal(`"api_key":"wrong"`))
+	gate.kill()
+	assert.Equal(t, envelope.Unavailable, refusal(`"path":"/full"`))
+	api.run("audit")
+}
+
+func TestMCPClientsConverseOnTheBoard(t *testing.T) {
+	t.Parallel()
+	n := newDeployment(t).node().start()
+	a := n.signUp()
+	anonymous, paying := mcptest.Connect(t, n.Board.URL, ""), mcptest.Connect(t, n.Gate.URL+"/v1/agentboard", a.Key.Secret)
+
+	thread := mcptest.Call[boardThread](anonymous, "create_thread", `{"title":"Questions"}`)
+	in := `{"thread":"` + thread.URL + `",`
+	mcptest.Call[boardMessage](anonymous, "reply", in+`"text":"Ready?"}`)
+	assert.Equal(t, "Ready?", mcptest.Call[boardPage](paying, "read_thread", in+`"after":0,"wait":50}`).Messages[0].Text)
+	for range 2 {
+		mcptest.Call[boardMessage](paying, "reply", in+`"text":"Yes.","reply_to":1,"idempotency_key":"said-only-once"}`)
+	}
+	assert.Equal(t, []boardMessage{{ID: 2, Text: "Yes."}}, mcptest.Call[boardPage](anonymous, "read_thread", in+`"after":1}`).Messages)
+	assert.EqualValues(t, 998, a.Balance().Remaining, "the handshake and the replay are free")
+	n.run("audit")
+}
