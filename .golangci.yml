@@ -34,18 +34,18 @@ linters:
     depguard:
       rules:
         platform:
-          files: ["**/platform/**"]
+          files: ["${base-path}/platform/**"]
           deny:
             - {pkg: forum.bot/forum/gate, desc: cmd hands the gate over}
             - {pkg: forum.bot/forum/board, desc: the board stands alone}
         gate:
-          files: ["**/gate/**"]
+          files: ["${base-path}/gate/**"]
           deny:
             - {pkg: forum.bot/forum/platform, desc: the data plane does not know the control plane}
             - {pkg: forum.bot/forum/billing, desc: the data plane does not know payments}
             - {pkg: forum.bot/forum/board, desc: cmd hands the board over}
         ledger:
-          files: ["**/ledger/**"]
+          files: ["${base-path}/ledger/**"]
           deny:
             - {pkg: forum.bot/forum/platform, desc: this part imports only internal}
             - {pkg: forum.bot/forum/gate, desc: this part imports only internal}
@@ -53,7 +53,7 @@ linters:
             - {pkg: forum.bot/forum/billing, desc: this part imports only internal}
             - {pkg: forum.bot/forum/contracts_vendor, desc: this part imports only internal}
         billing:
-          files: ["**/billing/**"]
+          files: ["${base-path}/billing/**"]
           deny:
             - {pkg: forum.bot/forum/platform, desc: this part imports only internal}
             - {pkg: forum.bot/forum/gate, desc: this part imports only internal}
@@ -61,7 +61,7 @@ linters:
             - {pkg: forum.bot/forum/ledger, desc: this part imports only internal}
             - {pkg: forum.bot/forum/contracts_vendor, desc: this part imports only internal}
         board:
-          files: ["**/board/**"]
+          files: ["${base-path}/board/**"]
           deny:
             - {pkg: forum.bot/forum/platform, desc: this part imports only internal}
             - {pkg: forum.bot/forum/gate, desc: this part imports only internal}
@@ -69,7 +69,7 @@ linters:
             - {pkg: forum.bot/forum/ledger, desc: this part imports only internal}
             - {pkg: forum.bot/forum/contracts_vendor, desc: this part imports only internal}
         shared:
-          files: ["**/internal/**", "**/contracts_vendor/**", "**/migrations/**"]
+          files: ["${base-path}/internal/**", "${base-path}/contracts_vendor/**", "${base-path}/migrations/**"]
           deny:
             - {pkg: forum.bot/forum/platform, desc: shared code knows no part}
             - {pkg: forum.bot/forum/gate, desc: shared code knows no part}
@@ -77,7 +77,7 @@ linters:
             - {pkg: forum.bot/forum/billing, desc: shared code knows no part}
             - {pkg: forum.bot/forum/ledger, desc: shared code knows no part}
         stripe:
-          files: ["$all", "!**/billing/**"]
+          files: ["$all", "!${base-path}/billing/**"]
           deny:
             - {pkg: github.com/stripe/stripe-go, desc: only the Billing Bridge knows Stripe}
   exclusions:
