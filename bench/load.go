@@ -1,0 +1,98 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+//go:embed requests.lua
+var script []byte
+
+// result is one run of one case.
+type result struct {
+	answered, shed       int64
+	rate                 float64
+	p50Millis, p99Millis float64
+	residentMB           float64
+	bytesEach            float64
+}
+
+// wrk sends requests for a time. Answers of 400 or more are counted as shed.
+func (r *rig) wrk(ctx context.Context, baseURL string, requests []request, connections int, duration time.Duration) (got result, err error) {
+	run := rand.Text()[:8]
+	var list bytes.Buffer
+	for _, request := range requests {
+		list.WriteString(request.wire() + "\x00")
+	}
+	scriptPath, listPath := filepath.Join(r.dir, run+".lua"), filepath.Join(r.dir, run)
+	if err := errors.Join(os.WriteFile(scriptPath, script, 0o600), os.WriteFile(listPath, list.Bytes(), 0o600)); err != nil {
+		return got, err
+	}
+	defer os.Remove(listPath)
+
+	output, err := exec.CommandContext(ctx, "wrk", "--threads", "1", "--connections", strconv.Itoa(connections), //nolint:gosec // Our own arguments.
+		"--duration", strconv.Itoa(int(duration.Seconds())), "--timeout", "30", "--script", scriptPath, baseURL, "--", listPath, run).CombinedOutput()
+	if err != nil {
+		return got, fmt.Errorf("wrk: %w\n%s", err, output)
+	}
+	var micros, p50, p99, broken float64
+	_, figures, _ := strings.Cut(string(output), "result ")
+	if _, err := fmt.Sscan(figures, &got.answered, &micros, &p50, &p99, &got.shed, &broken); err != nil || broken > 0 {
+		return got, errors.Join(fmt.Errorf("wrk failed:\n%s", output), err)
+	}
+	got.answered -= got.shed
+	got.rate, got.p50Millis, got.p99Millis = float64(got.answered)/micros*1e6, p50/1000, p99/1000
+	return got, nil
+}
+
+// baselineSQL is what a charge writes, done the plain way: a transaction for
+// each, in one round trip, with no HTTP and no key to check.
+const baselineSQL = `\set n random(1, 1000)
+WITH paid AS (
+    UPDATE ledger.balances SET remaining = remaining - 1
+    WHERE account_id = (SELECT account_id FROM public.busy WHERE n = :n) AND remaining >= 1 RETURNING account_id
+), counted AS (
+    INSERT INTO ledger.usage AS u SELECT 1, 1, now(), current_date, account_id, 'metered', 'sql', 'ok' FROM paid
+    ON CONFLICT (account_id, day, product, key_id, outcome) DO UPDATE SET calls = u.calls + 1, credits = u.credits + 1, last_at = now()
+)
+INSERT INTO ledger.transfers SELECT now(), -1, account_id, pg_current_xact_id(), 'revenue:' || 'metered' FROM paid;
+`
+
+// maxDatabaseClients is as many as one would give PostgreSQL on a small machine.
+const maxDatabaseClients = 64
+
+var pgbenchFigures = regexp.MustCompile(`(?s)actually processed: (\d+).*tps = ([\d.]+)`)
+
+func (r *rig) pgbench(ctx context.Context, connections int) (got result, err error) {
+	accountIDs := make([]string, busyCallers)
+	for i := range accountIDs {
+		accountIDs[i] = r.callers[i].accountID
+	}
+	if _, err := r.pool.Exec(ctx, `CREATE TABLE IF NOT EXISTS busy (account_id shared.id, n int PRIMARY KEY)`); err != nil {
+		return got, err
+	}
+	if _, err := r.pool.Exec(ctx, `INSERT INTO busy SELECT * FROM unnest($1::text[]) WITH ORDINALITY ON CONFLICT DO NOTHING`, accountIDs); err != nil {
+		return got, err
+	}
+	cmd := exec.CommandContext(ctx, filepath.Join(r.database.BinDir(), "pgbench"), "--no-vacuum", "--protocol", "prepared", "--file", "-", //nolint:gosec // Our own arguments.
+		"--client", strconv.Itoa(min(connections, maxDatabaseClients)), "--time", strconv.Itoa(int(r.Duration.Seconds())), r.databaseURL)
+	cmd.Stdin = strings.NewReader(baselineSQL)
+	output, err := cmd.CombinedOutput()
+	figures := pgbenchFigures.FindStringSubmatch(string(output))
+	if err != nil || figures == nil {
+		return got, errors.Join(fmt.Errorf("pgbench failed:\n%s", output), err)
+	}
+	_, err = fmt.Sscan(figures[1]+" "+figures[2], &got.answered, &got.rate)
+	return got, err
+}

@@ -1,0 +1,99 @@
+// Command bench measures the built server. It starts a database of its own with
+// fsync on, seeds it, drives each case with wrk, checks the answers and the
+// books, and prints Markdown. Everything stays on loopback.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+type options struct {
+	Suite       string         `enum:"targets,others,all" default:"targets" help:"The cases with a speed target, the others, or all."`
+	Only        *regexp.Regexp `help:"Run only the cases whose names match." placeholder:"REGEXP"`
+	Connections []int          `default:"64" help:"Open connections, each with one request at a time."`
+	Duration    time.Duration  `default:"10s" help:"The length of one run."`
+	Rounds      int            `default:"3" help:"Runs of each case, of which the median is shown."`
+	Accounts    int            `default:"100000" help:"Accounts to seed, with ten transfers and one board message for each."`
+	Delay       time.Duration  `help:"Added to everything that the server sends to PostgreSQL."`
+	Soak        time.Duration  `help:"Instead of the cases, run a mixed load for this long."`
+	Profiles    string         `help:"Keep a CPU profile of each case in this folder." type:"existingdir"`
+	Binary      string         `default:"bin/forumd" type:"existingfile" help:"The server."`
+}
+
+func main() {
+	if role := os.Getenv(yardstickRole); role != "" {
+		panic(serveYardstick(role))
+	}
+	var o options
+	invoked := kong.Parse(&o, kong.Name("bench"))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, &o)
+	stop()
+	invoked.FatalIfErrorf(err)
+}
+
+func run(ctx context.Context, o *options) (err error) {
+	r, err := newRig(ctx, o)
+	defer func() { err = errors.Join(err, r.close()) }()
+	if err != nil {
+		return err
+	}
+	if o.Soak > 0 {
+		err = r.soak(ctx)
+	} else {
+		err = r.measureAll(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	if _, err := r.command(ctx, "audit"); err != nil {
+		return err
+	}
+	fmt.Printf("\nWith %d seeded accounts, the server started in %v, and the audit was clean in %v.\n",
+		o.Accounts, r.startup.Round(time.Millisecond), time.Since(began).Round(10*time.Millisecond))
+	return nil
+}
+
+// measureAll runs every case once in each round, so that a case and its
+// yardstick meet the same drift of the machine.
+func (r *rig) measureAll(ctx context.Context) error {
+	cases := r.yardsticks()
+	if r.Suite != "others" {
+		cases = append(cases, r.targetCases()...)
+	}
+	if r.Suite != "targets" {
+		cases = append(cases, r.otherCases()...)
+	}
+	cases = slices.DeleteFunc(cases, func(c benchCase) bool {
+		if c.name == plainProxy {
+			return r.Suite == "others" || r.Only != nil && !r.Only.MatchString(proxiedCall)
+		}
+		return c.name != bare && r.Only != nil && !r.Only.MatchString(c.name)
+	})
+	for _, connections := range r.Connections {
+		results := map[string][]result{}
+		for round := range r.Rounds {
+			for _, c := range cases {
+				got, err := r.measure(ctx, c, connections)
+				if err != nil {
+					return fmt.Errorf("%s: %w", c.name, err)
+				}
+				fmt.Fprintf(os.Stderr, "round %d: %s: %.0f a second\n", round+1, c.name, got.rate)
+				results[c.name] = append(results[c.name], got)
+			}
+		}
+		report(connections, cases, results)
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"forum.bot/forum/billing/sandbox"
+	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/localpg"
+	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/migrations"
+)
+
+// rig is a seeded database, the server on it, and the yardsticks.
+type rig struct {
+	*options
+	fixtures
+
+	dir      string
+	database *localpg.Server
+	pool     *pgxpool.Pool
+	// databaseURL goes through the delay, if there is one.
+	databaseURL string
+	env         []string
+	server      *exec.Cmd
+	startup     time.Duration
+	cleanups    []func() error
+
+	api, site, gate, board, ops, bare, plainProxy string
+}
+
+// newRig returns a rig that must be closed, even with an error.
+func newRig(ctx context.Context, o *options) (*rig, error) {
+	r := &rig{options: o}
+	for _, step := range []func(context.Context) error{r.startDatabase, r.seed, r.configure, r.startServer, r.seedThroughServer} {
+		if err := step(ctx); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+func (r *rig) close() (err error) {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	return err
+}
+
+func (r *rig) start(cmd *exec.Cmd) error {
+	cmd.SysProcAttr = new(syscall.SysProcAttr)
+	localpg.DieWithParent(cmd.SysProcAttr)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	r.cleanups = append(r.cleanups, func() error {
+		_, _ = cmd.Process.Kill(), cmd.Wait() // Its exit status is that it was killed.
+		return nil
+	})
+	return nil
+}
+
+func (r *rig) startDatabase(ctx context.Context) (err error) {
+	if r.dir, err = os.MkdirTemp("", "forum-bench-"); err != nil {
+		return err
+	}
+	r.cleanups = append(r.cleanups, func() error { return os.RemoveAll(r.dir) })
+	// Durability is as it ships. The rest is what any production server is given.
+	r.database, err = localpg.Start(ctx, filepath.Join(r.dir, "postgres"), "shared_buffers=2GB", "max_wal_size=8GB", "max_connections=200")
+	if err != nil {
+		return err
+	}
+	r.cleanups = append(r.cleanups, r.database.Crash)
+	r.databaseURL = r.database.URL("postgres")
+	if r.pool, err = postgres.Open(ctx, r.databaseURL); err != nil {
+		return err
+	}
+	r.cleanups = append(r.cleanups, func() error { r.pool.Close(); return nil })
+	if r.Delay > 0 {
+		socket, err := listen(ctx)
+		if err != nil {
+			return err
+		}
+		direct := fmt.Sprint("127.0.0.1:", r.database.Port)
+		r.databaseURL, r.cleanups = strings.Replace(r.databaseURL, direct, socket.Addr().String(), 1), append(r.cleanups, socket.Close)
+		go relayWithDelay(socket, direct, r.Delay)
+	}
+	return migrations.Up(ctx, r.pool)
+}
+
+func listen(ctx context.Context) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+}
+
+// configure sets the defaults that ship, with the limits raised out of the way
+// but still counted.
+func (r *rig) configure(ctx context.Context) (err error) {
+	if r.bare, err = r.startYardstick("bare"); err != nil {
+		return err
+	}
+	if r.plainProxy, err = r.startYardstick(r.bare); err != nil {
+		return err
+	}
+	key, webhookSecret := "sk_test_"+rand.Text(), "whsec_"+rand.Text()
+	payments, err := sandbox.New(sandbox.Config{Key: key, WebhookSecret: webhookSecret, PageURL: "http://127.0.0.1", Log: slog.Default(), Now: time.Now})
+	if err != nil {
+		return err
+	}
+	stripe := httptest.NewServer(payments)
+	r.cleanups = append(r.cleanups, func() error { stripe.Close(); return nil })
+
+	r.env = []string{
+		"FORUM_DATABASE_URL=" + r.databaseURL, "FORUM_SECRET=" + rand.Text() + rand.Text(), "FORUM_CONTRACTS_DIR=" + r.dir,
+		"FORUM_STRIPE_KEY=" + key, "FORUM_STRIPE_WEBHOOK_SECRET=" + webhookSecret, "FORUM_STRIPE_API_URL=" + stripe.URL,
+		// No case causes mail: login is asked for unknown addresses, which costs the same.
+		"FORUM_SMTP_URL=smtp://127.0.0.1:1", "FORUM_MAIL_FROM=bench@example.com",
+	}
+	for _, limit := range []string{"SIGNUPS_PER_DAY", "RATE_UNTRUSTED", "RATE_VERIFIED", "BOARD_PEER_WRITES", "BOARD_GLOBAL_WRITES"} {
+		r.env = append(r.env, "FORUM_"+limit+"=1000000000")
+	}
+	for name, url := range map[string]*string{"API": &r.api, "SITE": &r.site, "GATE": &r.gate, "BOARD": &r.board, "OPS": &r.ops} {
+		socket, err := listen(ctx)
+		if err != nil {
+			return err
+		}
+		defer socket.Close()
+		*url, r.env = "http://"+socket.Addr().String(), append(r.env, "FORUM_"+name+"_ADDR="+socket.Addr().String())
+	}
+	return r.writeCatalogue()
+}
+
+func (r *rig) writeCatalogue() error {
+	builtin, err := contracts.Files.ReadFile("catalogue/agentboard.json")
+	const record = `{"slug": %q, "title": "Bench", "status": "active", "pricing": {"unit": "call", "credits": 1}, %s}`
+	dir := filepath.Join(r.dir, "catalogue")
+	return errors.Join(err, os.Mkdir(dir, 0o700),
+		os.WriteFile(filepath.Join(dir, "agentboard.json"), builtin, 0o600),
+		os.WriteFile(filepath.Join(dir, "metered.json"), fmt.Appendf(nil, record, "metered", `"fulfillment": "metered"`), 0o600),
+		os.WriteFile(filepath.Join(dir, "proxied.json"), fmt.Appendf(nil, record, "proxied", `"fulfillment": "proxy", "upstream": {"url": "`+r.bare+`", "max_concurrent": 2000}`), 0o600),
+	)
+}
+
+func (r *rig) startServer(ctx context.Context) error {
+	log, err := os.Create(filepath.Join(r.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	r.server = exec.CommandContext(ctx, r.Binary, "serve") //nolint:gosec // The binary is the user's choice.
+	r.server.Env, r.server.Stderr = r.env, log
+	began := time.Now()
+	if err := r.start(r.server); err != nil {
+		return err
+	}
+	for time.Since(began) < 30*time.Second {
+		if status, _, _ := send(ctx, r.ops, request{path: "/readyz"}); status == http.StatusOK {
+			r.startup = time.Since(began)
+			return nil
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	output, err := os.ReadFile(log.Name())
+	return errors.Join(fmt.Errorf("the server did not start:\n%s", output), err)
+}
+
+// command runs forumd beside the server.
+func (r *rig) command(ctx context.Context, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, r.Binary, args...) //nolint:gosec // The binary is the user's choice.
+	cmd.Env = r.env
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("forumd %s: %w\n%.2000s", args[0], err, output)
+	}
+	return strings.TrimSpace(string(output)), nil
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/ledger"
+)
+
+//go:embed seed.sql
+var seedSQL string
+
+const (
+	// callers is how many accounts have keys that the cases can use. It is enough
+	// that no run meets the limit on an account's payments.
+	callers     = 20_000
+	busyCallers = 1000
+)
+
+// caller is an account with a key and more credits than any run spends.
+type caller struct{ accountID, secret string }
+
+// fixtures is what the cases need to know of the data.
+type fixtures struct {
+	callers []caller
+	// heavy has used 100 keys on each of 30 days, and is logged in as session.
+	heavy        caller
+	session      string
+	payLink      string
+	serviceToken string
+	// threads are the paths of 1,000 threads, and longThread of one with a message for each account.
+	threads    []string
+	longThread string
+}
+
+func (r *rig) seed(ctx context.Context) error {
+	fmt.Fprintf(os.Stderr, "seeding %d accounts\n", r.Accounts)
+	return postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
+		if _, err := tx.Exec(ctx, strings.ReplaceAll(seedSQL, ":accounts", strconv.Itoa(r.Accounts))); err != nil {
+			return err
+		}
+		for range callers {
+			r.callers = append(r.callers, openCaller(tx, 1_000_000_000))
+		}
+		r.heavy = openCaller(tx, 1_000_000_000)
+		for i := range 100 {
+			keyID, _ := entitlement.Issue(tx, r.heavy.accountID, fmt.Sprint("worker ", i), true, time.Now())
+			tx.Queue(`
+				WITH days AS (SELECT current_date - n AS day FROM generate_series(0, 29) n),
+				used AS (INSERT INTO ledger.usage SELECT 500, 500, day, day, $1::text, 'metered', $2::text, 'ok' FROM days),
+				booked AS (INSERT INTO ledger.transfers SELECT day, -500, $1, $2 || day, 'revenue:metered' FROM days)
+				UPDATE ledger.balances SET remaining = remaining - 30 * 500 WHERE account_id = $1`, r.heavy.accountID, keyID)
+		}
+		return nil
+	})
+}
+
+func openCaller(tx *postgres.Tx, credits int64) caller {
+	c := caller{accountID: "acct_" + strings.ToLower(rand.Text()[:16])}
+	tx.Queue(`
+		INSERT INTO platform.accounts (account_id, email, email_key, tos_version, created_at, reviewed_at)
+		VALUES ($1::text, $1 || '@example.com', $1 || '@example.com', '2026-08-24-draft.1', now(), now())`, c.accountID)
+	entitlement.Open(tx, c.accountID)
+	ledger.Open(tx, c.accountID)
+	ledger.Fund(tx, ledger.Funding{AccountID: c.accountID, Provenance: ledger.Granted, Credits: credits, Cause: "signup", At: time.Now()})
+	_, c.secret = entitlement.Issue(tx, c.accountID, "", false, time.Now())
+	return c
+}
+
+// seedThroughServer makes what only the server can sign or name.
+func (r *rig) seedThroughServer(ctx context.Context) (err error) {
+	if r.serviceToken, err = r.command(ctx, "product", "token", "metered"); err != nil {
+		return err
+	}
+	for range 1001 {
+		url, err := field(ctx, r.board, request{path: "/t", body: `{"title":"Bench"}`}, "url")
+		if err != nil {
+			return err
+		}
+		r.threads = append(r.threads, strings.TrimPrefix(url, r.board))
+	}
+	r.longThread, r.threads = r.threads[0], r.threads[1:]
+
+	link := rand.Text()
+	linkHash := sha256.Sum256([]byte(link))
+	err = postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
+		tx.Queue(`INSERT INTO platform.login_links VALUES ($1, $2, now() + '15 minutes')`, r.heavy.accountID, linkHash[:])
+		tx.Queue(`
+			INSERT INTO board.messages (thread_id, id, created_at, label, text)
+			SELECT t.id, n, now(), 'bench', $3 FROM board.threads t, generate_series(1, $2) n WHERE strpos($1, t.id) > 0`, r.longThread, r.Accounts, messageText)
+		tx.Queue(`
+			INSERT INTO board.messages (thread_id, id, created_at, label, text)
+			SELECT t.id, n, now(), 'bench', $2 FROM board.threads t, generate_series(1, 20) n WHERE t.title = 'Bench' AND strpos($1, t.id) = 0`, r.longThread, messageText)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if r.session, err = field(ctx, r.api, request{path: "/v1/sessions", body: `{"token":"` + link + `"}`}, "token"); err != nil {
+		return err
+	}
+	wall := r.meter(fmt.Sprintf(`{"key":%q,"units":1000000000}`, r.heavy.secret))
+	if r.payLink, err = field(ctx, r.gate, wall, "action_url"); err != nil {
+		return err
+	}
+	// Otherwise the first runs would pay for the seeding.
+	if _, err := r.pool.Exec(ctx, `VACUUM ANALYZE`); err != nil {
+		return err
+	}
+	_, err = r.pool.Exec(ctx, `CHECKPOINT`)
+	return err
+}
