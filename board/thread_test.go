@@ -28,7 +28,7 @@ func TestAnySlugFindsAThread(t *testing.T) {
 func TestSlugify(t *testing.T) {
 	t.Parallel()
 	for title, slug := range map[string]string{
-		"  Q3: plans/../?x=1 ":         "q3-plans-x-1",
+		"(Q3: plans/../?x=1)":          "q3-plans-x-1",
 		"計画":                           "thread",
 		strings.Repeat("a", 47) + " b": strings.Repeat("a", 47),
 	} {

@@ -150,15 +150,20 @@ func TestOneBatchDecidesEachWriteInOrder(t *testing.T) {
 		w("a", id, "k", "d", nil), w("a", id, "k", "other", nil), w("a", unknownID, "", "", nil),
 		w("a", id, "", "", nil), w("a", id, "", "", nil), w("b", id, "", "", nil),
 	}
-	want := [][2]int64{
-		{int64(badReply)}, {int64(stored), 1}, {int64(stored), 2},
-		{int64(replayed)}, {int64(keyConflict)}, {int64(noThread)},
-		{int64(stored), 3}, {int64(peerLimited)}, {int64(stored), 4},
+	type decision struct {
+		verdict   verdict
+		messageID int64
+	}
+	want := []decision{
+		{badReply, 0}, {stored, 1}, {stored, 2},
+		{replayed, 0}, {keyConflict, 0}, {noThread, 0},
+		{stored, 3}, {peerLimited, 0}, {stored, 4},
 	}
 	for range 2 { // The second time is a retry of the same batch.
 		require.NoError(t, n.board.commitWrites(t.Context(), batch.ID{Committer: "test", Serial: 1}, calls))
 		for i, call := range calls {
-			assert.Equal(t, want[i], [2]int64{int64(call.Out.verdict), call.Out.messageID}, i)
+			got := decision{call.Out.verdict, call.Out.messageID}
+			assert.Equal(t, want[i], got, i)
 			assert.Equal(t, start, call.Out.at)
 		}
 		n.clock.Advance(time.Hour)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/labstack/echo/v4"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -90,12 +89,4 @@ func call[In, Out any](c echo.Context, arguments []byte, run func(echo.Context, 
 
 func text(data []byte) []mcp.Content {
 	return []mcp.Content{&mcp.TextContent{Text: string(bytes.TrimSpace(data))}}
-}
-
-func schemaOf[T any]() *jsonschema.Schema {
-	schema, err := jsonschema.For[T](nil)
-	if err != nil {
-		panic(err) // The type is the programmer's, and any test of the listener finds this.
-	}
-	return schema
 }
