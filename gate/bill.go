@@ -11,12 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/web"
 	"forum.bot/forum/ledger"
-)
-
-const (
-	headerCharged   = "Forum-Credits-Charged"
-	headerRemaining = "Forum-Credits-Remaining"
 )
 
 var badUnits = promauto.NewCounterVec(prometheus.CounterOpts{
@@ -74,7 +70,7 @@ func (b *bill) book(commit func(ledger.Charge) (ledger.Receipt, error), outcome 
 		return failClosed(err)
 	}
 	b.charge.Continues, b.charged = true, b.charged+credits
-	into[headerCharged] = []string{strconv.FormatInt(b.charged, 10)}
-	into[headerRemaining] = []string{strconv.FormatInt(receipt.Remaining, 10)}
+	into[web.HeaderCharged] = []string{strconv.FormatInt(b.charged, 10)}
+	into[web.HeaderRemaining] = []string{strconv.FormatInt(receipt.Remaining, 10)}
 	return nil
 }

@@ -119,7 +119,7 @@ func (d *download) awaitTrailer() {
 	if d.response.Trailer == nil {
 		d.response.Trailer = http.Header{}
 	}
-	d.response.Trailer[headerCharged], d.response.Trailer[headerRemaining] = nil, nil
+	d.response.Trailer[web.HeaderCharged], d.response.Trailer[web.HeaderRemaining] = nil, nil
 	d.response.Header.Del(echo.HeaderContentLength)
 }
 

@@ -50,6 +50,7 @@ func New(core *platform.Core) *echo.Echo {
 	get("/errors", (*visit).errorReference)
 	get("/index.json", (*visit).index)
 	get("/tos/last.json", (*visit).lastTerms)
+	e.Match([]string{http.MethodGet, http.MethodHead}, "/llms.txt", web.ServeText(core.LLMsText()))
 	get("/assets/:name", (*visit).asset)
 
 	get("/pay/:token", (*visit).payPage)

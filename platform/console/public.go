@@ -37,20 +37,9 @@ func (v *visit) front() error {
 	window := shopWindow{Agents: index.ForAgents}
 	for i := range index.Products {
 		product := &index.Products[i]
-		window.Offers = append(window.Offers, offer{Listing: product, Health: reports[i], Price: price(product.Pricing)})
+		window.Offers = append(window.Offers, offer{Listing: product, Health: reports[i], Price: product.Pricing.String()})
 	}
 	return frontPage.show(v, window)
-}
-
-// price takes a unit that the seller has named in the singular or the plural.
-func price(p contracts.Pricing) string {
-	switch {
-	case *p.Credits == 0:
-		return "Free"
-	case p.Per > 1:
-		return count(*p.Credits, "credit") + " per " + count(p.Per, strings.TrimSuffix(p.Unit, "s"))
-	}
-	return count(*p.Credits, "credit") + " per " + p.Unit
 }
 
 func (v *visit) terms() error {

@@ -29,6 +29,7 @@ func TestFrontPageShowsPricesAndLiveStatus(t *testing.T) {
 func TestDocumentsMatchTheAPI(t *testing.T) {
 	s := start(t, platformtest.Options{NoWorker: true})
 	assert.Equal(t, s.API.Get("/").Body, s.guest.open("/index.json").Body)
+	assert.Equal(t, s.API.Get("/llms.txt").Body, s.guest.open("/llms.txt").Body)
 	assert.Equal(t, s.API.Get("/tos").Body, s.guest.open("/tos/last.json").Body)
 
 	terms, reference := s.guest.open("/terms"), s.guest.open("/errors")
