@@ -13,15 +13,20 @@ import (
 // caller then gets an error, never a success that a failover could undo.
 const commitTimeout = 15 * time.Second
 
+// beginWrite has the server end a transaction whose node has gone silent. Its
+// locks would otherwise stall every other node until TCP gave up, hours later.
+const beginWrite = `BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'`
+
 // Tx is a transaction in which writes that need no answer can share a round trip.
 type Tx struct {
 	pgx.Tx
 	queued pgx.Batch
 }
 
-// InTx runs work in a transaction, and commits it unless work fails.
+// InTx runs work in a transaction, and commits it unless work fails. Work must
+// wait for nothing but the database.
 func InTx(ctx context.Context, pool *pgxpool.Pool, work func(*Tx) error) error {
-	return inTx(ctx, pool, pgx.TxOptions{}, work)
+	return inTx(ctx, pool, pgx.TxOptions{BeginQuery: beginWrite}, work)
 }
 
 // InSnapshot runs reads that must agree with each other.

@@ -17,6 +17,7 @@ type Link struct {
 	URL string
 
 	down     atomic.Bool
+	silent   atomic.Bool
 	loseNext atomic.Int64
 	conns    sync.Map // of net.Conn
 }
@@ -65,6 +66,10 @@ func (l *Link) SetDown(down bool) {
 	}
 }
 
+// SetSilent has the link answer nothing and close nothing, like a host without
+// power, or lets new connections work again.
+func (l *Link) SetSilent(silent bool) { l.silent.Store(silent) }
+
 // LoseReplies drops the database's next n replies, each with its connection. A
 // statement so answered has taken effect, and its sender cannot know.
 func (l *Link) LoseReplies(n int) { l.loseNext.Store(int64(n)) }
@@ -73,7 +78,12 @@ func (l *Link) relay(client net.Conn, target string) {
 	defer client.Close()
 	l.conns.Store(client, nil)
 	defer l.conns.Delete(client)
-	if l.down.Load() {
+	defer func() {
+		if l.silent.Load() {
+			_, _ = io.Copy(io.Discard, client)
+		}
+	}()
+	if l.down.Load() || l.silent.Load() {
 		return
 	}
 	database, err := net.Dial("tcp", target) //nolint:noctx // Loopback answers at once.
@@ -87,7 +97,7 @@ func (l *Link) relay(client net.Conn, target string) {
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := database.Read(buf)
-		if err != nil || l.loseNext.Add(-1) >= 0 {
+		if err != nil || l.silent.Load() || l.loseNext.Add(-1) >= 0 {
 			return
 		}
 		if _, err := client.Write(buf[:n]); err != nil {
