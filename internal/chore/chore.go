@@ -6,7 +6,14 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 )
+
+var runs = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "forum_chore_runs_total", Help: "Runs of background work, by outcome: ok or failed.",
+}, []string{"chore", "outcome"})
 
 // Chore is work that is done again and again.
 type Chore struct {
@@ -22,6 +29,7 @@ type Chore struct {
 func (c Chore) Run(ctx context.Context, log *slog.Logger) {
 	ticker := time.NewTicker(c.Every)
 	defer ticker.Stop()
+	succeeded, failed := runs.WithLabelValues(c.Name, "ok"), runs.WithLabelValues(c.Name, "failed")
 	var logged time.Time
 	for {
 		runCtx, cancel := context.WithTimeout(ctx, c.Timeout)
@@ -31,10 +39,14 @@ func (c Chore) Run(ctx context.Context, log *slog.Logger) {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
+			succeeded.Inc()
 			logged = time.Time{}
-		case time.Since(logged) > time.Minute:
-			logged = time.Now()
-			log.ErrorContext(ctx, "chore failed", "chore", c.Name, "error", err)
+		default:
+			failed.Inc()
+			if time.Since(logged) > time.Minute {
+				logged = time.Now()
+				log.ErrorContext(ctx, "chore failed", "chore", c.Name, "error", err)
+			}
 		}
 		select {
 		case <-ticker.C:
