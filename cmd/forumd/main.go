@@ -31,6 +31,7 @@ func main() {
 	// The first signal asks for a clean stop. A second one gets its usual effect.
 	context.AfterFunc(ctx, stop)
 
+	tidyEnvironment()
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}

@@ -23,6 +23,9 @@ import (
 	"forum.bot/forum/platform/console"
 )
 
+// startTimeout bounds what follows the migrations, which take as long as they need.
+const startTimeout = 30 * time.Second
+
 // node is the parts that one process runs. Those that its roles do not need are nil.
 type node struct {
 	config *config
@@ -41,6 +44,8 @@ func newNode(ctx context.Context, c *config, pool *pgxpool.Pool, log *slog.Logge
 	if err := migrations.Up(ctx, pool); err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
 	ring, err := keyring.Open(ctx, pool, c.secrets)
 	if err != nil {
 		return nil, err

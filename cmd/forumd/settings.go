@@ -1,5 +1,10 @@
 package main
 
+import (
+	"os"
+	"strings"
+)
+
 // settings are the server's flags, each also read from FORUM_ and its name. They
 // are all text, so that [settings.check] can report every bad one at once.
 type settings struct {
@@ -35,4 +40,21 @@ type settings struct {
 	RateVerified      string `group:"Limits" default:"60000" help:"The same for a verified account."`
 	BoardPeerWrites   string `group:"Limits" default:"1000" help:"Board writes a minute for each peer."`
 	BoardGlobalWrites string `group:"Limits" default:"5000" help:"Board writes a minute in all."`
+}
+
+// tidyEnvironment drops the spaces and carriage returns that an environment file
+// leaves around a setting, and lets an empty one mean its default.
+func tidyEnvironment() {
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if !strings.HasPrefix(name, "FORUM_") {
+			continue
+		}
+		// Neither call can fail for a name that the environment has already.
+		if value = strings.TrimSpace(value); value == "" {
+			_ = os.Unsetenv(name)
+		} else {
+			_ = os.Setenv(name, value)
+		}
+	}
 }
