@@ -62,34 +62,11 @@ func (t *Till) write(ctx context.Context, id batch.ID, calls []call) error {
 		return t.look(ctx, accounts, calls)
 	}
 
-	n := len(calls)
-	var (
-		slots, counts            = make([]int32, n), make([]int32, n)
-		keys, products, outcomes = make([]string, n), make([]string, n), make([]string, n)
-		credits, floors          = make([]int64, n), make([]int64, n)
-		events                   []pgtype.UUID
-		fingerprints             []int64
-	)
-	for i := range calls {
-		item := calls[i].In
-		slot, _ := slices.BinarySearch(accounts, item.AccountID)
-		slots[i], credits[i], floors[i] = int32(slot+1), item.Credits, item.floor
-		keys[i], products[i], outcomes[i] = item.KeyID, item.Product, string(item.Outcome)
-		if !item.Continues && !item.looksOnly() {
-			counts[i] = 1
-		}
-		if item.EventID != "" {
-			if events == nil {
-				events, fingerprints = make([]pgtype.UUID, n), make([]int64, n)
-			}
-			event, fingerprint := sha256.Sum256([]byte(item.Product+" "+item.EventID)), sha256.Sum256([]byte(item.Fingerprint))
-			events[i], fingerprints[i] = pgtype.UUID{Bytes: [16]byte(event[:]), Valid: true}, int64(binary.BigEndian.Uint64(fingerprint[:]))
-		}
-	}
-
+	n, b := len(calls), newColumns(accounts, calls)
 	var outcome []int64
-	err := t.pool.QueryRow(ctx, `SELECT ledger.charge($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
-		id.Committer, id.Serial, t.now(), accounts, slots, keys, products, outcomes, counts, credits, floors, events, fingerprints,
+	err := t.pool.QueryRow(ctx, `SELECT ledger.charge($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+		id.Committer, id.Serial, t.now(), accounts, b.asked, b.lineAccounts, b.keys, b.products, b.outcomes,
+		b.itemLines, b.calls, b.credits, b.floors, b.events, b.fingerprints,
 	).Scan(&outcome)
 	if err != nil {
 		return fmt.Errorf("charge: %w", err)
@@ -98,6 +75,59 @@ func (t *Till) write(ctx context.Context, id batch.ID, calls []call) error {
 		calls[i].Out = Receipt{Verdict: Verdict(outcome[i]), Credits: outcome[n+i], Remaining: outcome[2*n+i]}
 	}
 	return nil
+}
+
+// columns is a batch as the SQL function ledger.charge takes it. Indexes count from 1.
+type columns struct {
+	// For each account.
+	asked []int64
+	// For each line.
+	lineAccounts             []int32
+	keys, products, outcomes []string
+	// For each item. The last two are nil if no item has an event.
+	itemLines, calls []int32
+	credits, floors  []int64
+	events           []pgtype.UUID
+	fingerprints     []int64
+}
+
+func newColumns(accounts []string, calls []call) *columns {
+	type line struct {
+		account      int
+		key, product string
+		outcome      Outcome
+	}
+	n, lines := len(calls), make(map[line]int32, len(accounts))
+	b := &columns{
+		asked:     make([]int64, len(accounts)),
+		itemLines: make([]int32, n), calls: make([]int32, n), credits: make([]int64, n), floors: make([]int64, n),
+	}
+	for i := range calls {
+		item := calls[i].In
+		account, _ := slices.BinarySearch(accounts, item.AccountID)
+		b.asked[account] += item.Credits
+
+		l := line{account, item.KeyID, item.Product, item.Outcome}
+		if b.itemLines[i] = lines[l]; b.itemLines[i] == 0 {
+			b.lineAccounts = append(b.lineAccounts, int32(account+1))
+			b.keys, b.products, b.outcomes = append(b.keys, l.key), append(b.products, l.product), append(b.outcomes, string(l.outcome))
+			b.itemLines[i] = int32(len(b.keys))
+			lines[l] = b.itemLines[i]
+		}
+
+		b.credits[i], b.floors[i] = item.Credits, item.floor
+		if !item.Continues && !item.looksOnly() {
+			b.calls[i] = 1
+		}
+		if item.EventID != "" {
+			if b.events == nil {
+				b.events, b.fingerprints = make([]pgtype.UUID, n), make([]int64, n)
+			}
+			event, fingerprint := sha256.Sum256([]byte(item.Product+" "+item.EventID)), sha256.Sum256([]byte(item.Fingerprint))
+			b.events[i], b.fingerprints[i] = pgtype.UUID{Bytes: [16]byte(event[:]), Valid: true}, int64(binary.BigEndian.Uint64(fingerprint[:]))
+		}
+	}
+	return b
 }
 
 // look answers a batch that only asks for balances, with no lock and no write.

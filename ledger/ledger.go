@@ -57,12 +57,14 @@ func Fund(tx *postgres.Tx, f Funding) {
 		WITH transferred AS (
 			INSERT INTO ledger.transfers (account_id, credits, house, cause, occurred_at, pricing_version)
 			VALUES ($1::text, $2, $3::text, $4::text, $5, $6)
+		), funded AS (
+			UPDATE ledger.balances
+			SET remaining = remaining + $2,
+				granted = granted + CASE $3 WHEN 'grants' THEN $2 ELSE 0 END,
+				bought = bought + CASE $3 WHEN 'sales' THEN $2 ELSE 0 END
+			WHERE account_id = $1 RETURNING remaining, low_mark
 		)
-		UPDATE ledger.balances
-		SET remaining = remaining + $2,
-			granted = granted + CASE $3 WHEN 'grants' THEN $2 ELSE 0 END,
-			bought = bought + CASE $3 WHEN 'sales' THEN $2 ELSE 0 END
-		WHERE account_id = $1`,
+		INSERT INTO ledger.dips SELECT $1 FROM funded WHERE ledger.is_dip(low_mark, remaining - $2, remaining)`,
 		f.AccountID, f.Credits, f.Provenance.house(), f.Cause, f.At, buildinfo.Version())
 }
 

@@ -65,97 +65,116 @@ CREATE TABLE ledger.dips (
     account_id shared.id NOT NULL
 );
 
--- +goose StatementBegin
-CREATE FUNCTION ledger.note_dip() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    INSERT INTO ledger.dips VALUES (NEW.account_id);
-    RETURN NULL;
-END $$;
--- +goose StatementEnd
-CREATE TRIGGER dip AFTER UPDATE OF remaining ON ledger.balances FOR EACH ROW
-    WHEN (NEW.remaining < NEW.low_mark AND OLD.remaining >= NEW.low_mark AND NEW.low_mark > 0)
-    EXECUTE FUNCTION ledger.note_dip();
+CREATE FUNCTION ledger.is_dip(mark bigint, before bigint, after bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
+    RETURN after < mark AND before >= mark AND mark > 0;
 
--- charge books one batch. p_accounts is sorted, which is the order of locking;
--- the arrays after it have one element for each item, and p_slots points into
--- p_accounts. An item is refused if it would leave less than its floor.
+-- charge books one batch, which comes as three sets of parallel arrays:
+--
+--   accounts, sorted, which is the order of locking, with all that is asked of each;
+--   lines, one for each account, key, product and outcome;
+--   items, in the order in which they are decided. One is refused if it would
+--   leave less than its floor.
+--
+-- Nearly every item is booked, so the lock is taken by debiting all that is
+-- asked, and only an account with a refusal or a repeat is written again.
 --
 -- It returns three runs of numbers, each with one for each item: the verdicts
 -- (0 booked, 1 refused, 2 repeated event, 3 event with another fingerprint),
 -- the credits charged, and the balances afterwards.
 -- +goose StatementBegin
 CREATE FUNCTION ledger.charge(
-    p_committer text, p_serial bigint, p_now timestamptz, p_accounts text[],
-    p_slots int[], p_keys text[], p_products text[], p_outcomes text[], p_calls int[],
-    p_credits bigint[], p_floors bigint[], p_events uuid[], p_fingerprints bigint[]
+    p_committer text, p_serial bigint, p_now timestamptz,
+    p_accounts text[], p_asked bigint[],
+    p_line_accounts int[], p_keys text[], p_products text[], p_outcomes text[],
+    p_item_lines int[], p_calls int[], p_credits bigint[], p_floors bigint[], p_events uuid[], p_fingerprints bigint[]
 ) RETURNS bigint[] LANGUAGE plpgsql
--- The plans are made once, perhaps while the tables are still empty.
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+-- Every join is an index lookup for each element of an array. The planner is
+-- told so, because its plans are kept, and may be made while the tables are empty.
+SET plan_cache_mode = force_generic_plan SET jit = off
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_material = off
 SET lock_timeout = '3s'
 AS $$
 DECLARE
-    recorded bigint[] := shared.claim_batch(p_committer, p_serial);
-    items    int := cardinality(p_slots);
-    verdicts bigint[] := array_fill(0, ARRAY[items]);
-    afters   bigint[] := verdicts;
-    balances bigint[];
-    slot     int;
-    earlier  record;
+    recorded     bigint[] := shared.claim_batch(p_committer, p_serial);
+    today        date := p_now AT TIME ZONE 'UTC';
+    verdicts     bigint[] := array_fill(0::bigint, ARRAY[cardinality(p_item_lines)]);
+    afters       bigint[] := verdicts;
+    line_calls   bigint[] := array_fill(0::bigint, ARRAY[cardinality(p_keys)]);
+    line_credits bigint[] := line_calls;
+    balances bigint[]; marks bigint[];
+    all_booked boolean := true;
+    line int; account int; after bigint;
+    earlier record;
 BEGIN
     IF recorded IS NOT NULL THEN
         RETURN recorded;
     END IF;
 
-    balances := ARRAY(
-        SELECT (SELECT remaining FROM ledger.balances WHERE account_id = id FOR NO KEY UPDATE)
-        FROM unnest(p_accounts) AS id);
-    IF array_position(balances, NULL) IS NOT NULL THEN
-        RAISE EXCEPTION 'account % has no balance', p_accounts[array_position(balances, NULL)];
+    WITH debited AS (
+        UPDATE ledger.balances b SET remaining = remaining - asked
+        FROM unnest(p_accounts, p_asked) AS a (id, asked) WHERE b.account_id = a.id
+        RETURNING account_id, remaining + asked AS before, low_mark
+    )
+    SELECT array_agg(before), array_agg(low_mark) INTO balances, marks FROM (SELECT * FROM debited ORDER BY account_id) sorted;
+    IF cardinality(balances) IS DISTINCT FROM cardinality(p_accounts) THEN
+        RAISE EXCEPTION 'an account has no balance';
     END IF;
 
-    FOR i IN 1..items LOOP
-        slot := p_slots[i];
+    FOR i IN 1..cardinality(p_item_lines) LOOP
+        line := p_item_lines[i];
+        account := p_line_accounts[line];
+        after := balances[account] - p_credits[i];
+        IF after < p_floors[i] THEN
+            verdicts[i] := 1;
+        END IF;
         IF p_events[i] IS NOT NULL THEN
-            SELECT credits, fingerprint INTO earlier FROM ledger.events
-            WHERE account_id = p_accounts[slot] AND event = p_events[i];
-            IF FOUND THEN
-                verdicts[i] := CASE earlier.fingerprint WHEN p_fingerprints[i] THEN 2 ELSE 3 END;
-                p_credits[i] := earlier.credits;
-                afters[i] := balances[slot];
-                CONTINUE;
+            -- One that fits claims its event. A repeat is a repeat whether it fits or not.
+            INSERT INTO ledger.events SELECT p_now, p_credits[i], p_fingerprints[i], p_events[i], p_accounts[account]
+            WHERE verdicts[i] = 0 ON CONFLICT DO NOTHING;
+            IF NOT FOUND THEN
+                SELECT credits, fingerprint INTO earlier FROM ledger.events WHERE account_id = p_accounts[account] AND event = p_events[i];
+                IF FOUND THEN
+                    verdicts[i] := CASE earlier.fingerprint WHEN p_fingerprints[i] THEN 2 ELSE 3 END;
+                END IF;
             END IF;
         END IF;
-        IF balances[slot] - p_credits[i] < p_floors[i] THEN
-            verdicts[i] := 1;
+
+        IF verdicts[i] = 0 THEN
+            IF ledger.is_dip(marks[account], balances[account], after) THEN
+                INSERT INTO ledger.dips VALUES (p_accounts[account]);
+            END IF;
+            balances[account] := after;
+            line_calls[line] := line_calls[line] + p_calls[i];
+            line_credits[line] := line_credits[line] + p_credits[i];
+        ELSIF verdicts[i] = 1 THEN
+            all_booked := false;
             p_credits[i] := 0;
         ELSE
-            balances[slot] := balances[slot] - p_credits[i];
-            IF p_events[i] IS NOT NULL THEN
-                INSERT INTO ledger.events VALUES (p_now, p_credits[i], p_fingerprints[i], p_events[i], p_accounts[slot]);
-            END IF;
+            all_booked := false;
+            p_credits[i] := earlier.credits;
         END IF;
-        afters[i] := balances[slot];
+        afters[i] := balances[account];
     END LOOP;
 
-    WITH lines AS (
-        SELECT item.slot, key_id, product, outcome, sum(calls) AS calls, sum(credits)::bigint AS credits, min(n) AS first
-        FROM unnest(p_slots, p_keys, p_products, p_outcomes, p_calls, p_credits, verdicts)
-            WITH ORDINALITY AS item (slot, key_id, product, outcome, calls, credits, verdict, n)
-        WHERE verdict = 0 AND (calls > 0 OR credits > 0)
-        GROUP BY 1, 2, 3, 4
-    ), counted AS (
-        INSERT INTO ledger.usage AS u
-        SELECT calls, credits, p_now, (p_now AT TIME ZONE 'UTC')::date, p_accounts[lines.slot], product, key_id, outcome FROM lines
-        ON CONFLICT (account_id, day, product, key_id, outcome) DO UPDATE
-        SET calls = u.calls + excluded.calls, credits = u.credits + excluded.credits, last_at = p_now
-    ), transferred AS (
-        INSERT INTO ledger.transfers
-        SELECT p_now, -sum(credits), p_accounts[lines.slot], p_committer || '.' || p_serial || '.' || min(first), 'revenue:' || product
-        FROM lines WHERE credits > 0 GROUP BY lines.slot, product
-    )
-    UPDATE ledger.balances b SET remaining = account.remaining
-    FROM unnest(p_accounts, balances) AS account (id, remaining)
-    WHERE b.account_id = account.id AND b.remaining <> account.remaining;
+    IF NOT all_booked THEN
+        UPDATE ledger.balances b SET remaining = a.remaining
+        FROM unnest(p_accounts, balances) AS a (id, remaining) WHERE b.account_id = a.id AND b.remaining <> a.remaining;
+    END IF;
+
+    -- The account's lock covers its usage, so no other writer can insert the same row.
+    MERGE INTO ledger.usage u
+    USING (
+        SELECT * FROM unnest(p_line_accounts, p_keys, p_products, p_outcomes, line_calls, line_credits)
+            AS l (slot, key_id, product, outcome, calls, credits)
+        WHERE calls > 0 OR credits > 0
+    ) l ON (u.account_id, u.day, u.product, u.key_id, u.outcome) = (p_accounts[l.slot], today, l.product, l.key_id, l.outcome)
+    WHEN MATCHED THEN UPDATE SET calls = u.calls + l.calls, credits = u.credits + l.credits, last_at = p_now
+    WHEN NOT MATCHED THEN INSERT VALUES (l.calls, l.credits, p_now, today, p_accounts[l.slot], l.product, l.key_id, l.outcome);
+
+    INSERT INTO ledger.transfers
+    SELECT p_now, -l.credits, p_accounts[l.slot], p_committer || to_hex(p_serial * 1024 + l.n), 'revenue:' || l.product
+    FROM unnest(p_line_accounts, p_products, line_credits) WITH ORDINALITY AS l (slot, product, credits, n)
+    WHERE l.credits > 0;
 
     RETURN shared.record_batch(p_committer, verdicts || p_credits || afters);
 END $$;
