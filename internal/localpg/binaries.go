@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,13 +45,10 @@ func findBinaries(ctx context.Context, root bool) (binaries, error) {
 	if dir := installedBinDir(ctx); dir != "" {
 		return binaries{dir: dir}, nil
 	}
-	var provider embedded.DownloadProvider
-	if root {
-		provider.CacheDir = rootCache
-	}
-	got, err := provider.Acquire(ctx, embedded.BinaryRequest{Version: embedded.V17, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH})
+	got, err := download(ctx, root)
 	if err != nil {
-		return binaries{}, fmt.Errorf("PostgreSQL is not installed (neither pg_config nor PATH leads to initdb) and could not be downloaded: %w", err)
+		return binaries{}, fmt.Errorf("none is installed, and the download failed: %w\n"+
+			"Install PostgreSQL 15 or newer, so that pg_config or initdb is on PATH", err)
 	}
 	if root {
 		if err := filepath.WalkDir(rootCache, shareWithAll); err != nil {
@@ -58,6 +56,21 @@ func findBinaries(ctx context.Context, root bool) (binaries, error) {
 		}
 	}
 	return binaries{dir: filepath.Join(got.Dir, "bin"), release: got.Release}, nil
+}
+
+// download returns the cached binaries, or says why the start is slow and fetches them.
+func download(ctx context.Context, root bool) (*embedded.Installation, error) {
+	request := embedded.BinaryRequest{Version: embedded.V17, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH}
+	provider := embedded.DownloadProvider{Offline: true}
+	if root {
+		provider.CacheDir = rootCache
+	}
+	if cached, err := provider.Acquire(ctx, request); err == nil {
+		return cached, nil
+	}
+	slog.WarnContext(ctx, "PostgreSQL is not installed, so it is being downloaded, this once", "version", request.Version)
+	provider.Offline = false
+	return provider.Acquire(ctx, request)
 }
 
 // shareWithAll lets everyone read and run what its owner can.

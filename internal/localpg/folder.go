@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 )
@@ -87,9 +88,9 @@ func (f *folder) evictOrphan(ctx context.Context) error {
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
 
 // childPath is path as PostgreSQL must spell it. As nobody it may be unable to
-// enter the folder's parents, such as /root, so it goes through the handle.
+// enter the folder's parents, such as /root, so on Linux it goes through the handle.
 func (f *folder) childPath(name string) string {
-	if f.root {
+	if f.root && runtime.GOOS == "linux" {
 		return filepath.Join("/proc/self/fd/3", name)
 	}
 	return f.path(name)
