@@ -1,19 +1,41 @@
 GOLANGCI_LINT ?= golangci-lint
-
-.PHONY: build run test test-race test-browser test-stripe lint
+PREFIX ?= /usr/local
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 # The commit id goes into the binary, and from there into the ledger.
+BUILD = CGO_ENABLED=0 go build -buildvcs=auto
+
+.PHONY: build install dist run bench test test-race test-faults test-browser test-stripe lint
+
 build:
-	CGO_ENABLED=0 go build -buildvcs=auto -o bin/forumd ./cmd/forumd
+	$(BUILD) -o bin/forumd ./cmd/forumd
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/forumd "$(DESTDIR)$(PREFIX)/bin/forumd"
+
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -trimpath -ldflags=-s -o dist/forumd-$$platform ./cmd/forumd || exit; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) forumd-* >SHA256SUMS
 
 run: build
 	exec bin/forumd dev
+
+bench: build
+	go run ./bench
 
 test:
 	go test ./...
 
 test-race:
 	go test -race ./...
+
+# Needs pgbouncer and caddy. The build of forumd is not in the key of Go's test cache.
+test-faults:
+	go test -tags faults -count 1 -v -run '^Test(Fault|Package)' ./e2e
 
 # Needs chromium on PATH.
 test-browser:
