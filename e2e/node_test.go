@@ -32,6 +32,7 @@ type node struct {
 	API, Site, Gate, Board, Ops *apitest.Client
 
 	t       *testing.T
+	binary  string
 	args    []string
 	env     []string
 	logPath string
@@ -62,7 +63,7 @@ func freeAddr(t *testing.T) string {
 // newNode prepares forumd with arguments, and with settings as NAME=value, less FORUM_.
 func newNode(t *testing.T, args []string, settings ...string) *node {
 	t.Helper()
-	n := &node{t: t, args: args, logPath: filepath.Join(t.TempDir(), "log")}
+	n := &node{t: t, binary: binary, args: args, logPath: filepath.Join(t.TempDir(), "log")}
 	n.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FORUM_") })
 	for _, name := range []string{"API", "SITE", "GATE", "BOARD", "OPS"} {
 		n.set(name + "_ADDR=" + freeAddr(t))
@@ -99,12 +100,14 @@ func (n *node) setting(name string) string {
 func (n *node) url(listener string) string { return "http://" + n.setting(listener+"_ADDR") }
 
 // launch starts the process, and does not wait for it.
-func (n *node) launch() {
+func (n *node) launch() { n.launchCommand(n.prepare(n.args...)) }
+
+func (n *node) launchCommand(cmd *exec.Cmd) {
 	n.t.Helper()
 	log, err := os.OpenFile(n.logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(n.t, err)
 	defer log.Close()
-	n.process = n.prepare(n.args...)
+	n.process = cmd
 	n.process.Stdout, n.process.Stderr = log, log
 	require.NoError(n.t, n.process.Start())
 	process, exited := n.process, make(chan error, 1)
@@ -116,7 +119,7 @@ func (n *node) launch() {
 }
 
 func (n *node) prepare(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(context.WithoutCancel(n.t.Context()), binary, args...)
+	cmd := exec.CommandContext(context.WithoutCancel(n.t.Context()), n.binary, args...)
 	cmd.Env, cmd.Dir, cmd.SysProcAttr = n.env, filepath.Dir(n.logPath), new(syscall.SysProcAttr)
 	localpg.DieWithParent(cmd.SysProcAttr)
 	return cmd
