@@ -14,9 +14,9 @@ import (
 
 const (
 	// colours is how many the stylesheet has. Cheaper products share the last.
-	colours    = 6
-	gridLines  = 4
-	labelEvery = 7
+	colours      = 6
+	maxGridSteps = 5
+	labelEvery   = 7
 	// barWidth is the part of a day's slot that its bar fills.
 	barWidth = 0.7
 )
@@ -83,14 +83,20 @@ func newChart(activity platform.Activity, catalogue []contracts.Listing) chart {
 		tallest = max(tallest, col.Credits)
 		c.Total.add(total.Calls, total.Credits)
 	}
+	c.scaleTo(tallest)
+	return c
+}
+
+// scaleTo lays out the grid and the blocks, under the first grid line that clears tallest.
+func (c *chart) scaleTo(tallest int64) {
 	step := gridStep(tallest)
-	for i := range int64(gridLines + 1) {
-		c.Grid = append(c.Grid, gridLine{Label: abbreviate(i * step), Top: 1 - percent(i)/gridLines})
+	steps := max(1, (tallest+step-1)/step)
+	for i := range steps + 1 {
+		c.Grid = append(c.Grid, gridLine{Label: abbreviate(i * step), Top: 1 - percent(i)/percent(steps)})
 	}
 	for _, col := range c.Columns {
-		stack(col.Blocks, gridLines*step)
+		stack(col.Blocks, steps*step)
 	}
-	return c
 }
 
 func rankProducts(days []ledger.DayTotal, catalogue []contracts.Listing) []series {
@@ -137,14 +143,19 @@ func stack(blocks []block, ceiling int64) {
 	}
 }
 
-// gridStep returns the credits between grid lines: the least number with one
-// significant digit that leaves room for the tallest column.
+// gridStep returns the credits between grid lines: 1, 2 or 5 times a power of ten.
 func gridStep(tallest int64) int64 {
-	needed, power := max(1, (tallest+gridLines-1)/gridLines), int64(1)
-	for power <= needed/10 {
+	needed, power := (tallest+maxGridSteps-1)/maxGridSteps, int64(1)
+	for 5*power < needed {
 		power *= 10
 	}
-	return (needed + power - 1) / power * power
+	switch {
+	case needed <= power:
+		return power
+	case needed <= 2*power:
+		return 2 * power
+	}
+	return 5 * power
 }
 
 // abbreviate writes a round number in the few characters that an axis has room for.

@@ -37,6 +37,7 @@ func TestChartFitsItsPlotAndLosesNoCredit(t *testing.T) {
 		}
 		require.Equal(t, spent, drawn)
 		require.Equal(t, spent, c.Total.Credits)
+		require.LessOrEqual(t, len(c.Grid), maxGridSteps+1)
 		for _, line := range c.Grid {
 			require.LessOrEqual(t, len(line.Label), len("2.4M"), line.Label)
 		}

@@ -36,14 +36,14 @@ func TestOverviewSumsThirtyDaysAndProjectsFromSeven(t *testing.T) {
 	assert.Contains(t, overview.text("main"), "600 credits Enough for about 60 days")
 	assert.Equal(t, "Product Calls Credits withdrawn 1 240 AgentBoard 2 60 Total 3 300", overview.text("#by-product"))
 	assert.Equal(t, fmt.Sprintf("Key Calls Credits Unnamed key %s… 2 241 crawler %s… 1 59", s.agent.Key.Prefix, crawler.Prefix), overview.text("#by-key"))
-	assert.Contains(t, overview.text("#by-day"), s.Clock.Now().Format("Jan 2")+" 0 60 60")
+	assert.Contains(t, overview.text("#by-day"), s.Clock.Now().Format("Jan 2")+" 60 0 60")
 	assert.Len(t, find(overview.root, "rect"), 2)
 }
 
 func TestOverviewOfAYoungAccount(t *testing.T) {
 	s := start(t, platformtest.Options{})
 	owner := s.owner()
-	assert.Contains(t, owner.open("/console").text("main"), "No calls yet")
+	assert.Contains(t, owner.open("/console").text("main"), "No calls in this time")
 	s.spend(s.agent.Key, "agentboard", 200)
 	assert.Contains(t, owner.open("/console").text("main"), "800 credits Enough for about 4 hours")
 	s.spend(s.agent.Key, "agentboard", 750)

@@ -33,5 +33,5 @@ addEventListener("submit", (event) => {
 // A page that the browser keeps for its Back button must not keep a secret.
 addEventListener("pagehide", () => {
   lastSubmit = -Infinity;
-  document.getElementById("secret")?.parentElement.remove();
+  document.getElementById("secret")?.parentElement.replaceChildren("The key is not shown again.");
 });
