@@ -2,21 +2,15 @@ package console
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 
-	"forum.bot/forum/billing"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/platform"
 )
 
-const (
-	maxSuggestions = 4
-	// maxRechecks bounds the return page's own reloads, which come ever more slowly.
-	maxRechecks = 5
-)
+const maxSuggestions = 4
 
 var (
 	payPage      = newPage[checkout]("pay")
@@ -96,15 +90,11 @@ type outcome struct {
 }
 
 // returned cannot tell an owner who has turned back from one whose payment is
-// not confirmed yet, so it keeps looking for a minute.
+// not confirmed yet, so its page speaks to both.
 func (v *visit) returned() error {
 	payment, payURL, err := v.core.Returned(v.ctx(), web.Param(v.c, "intent_id"), v.requestID())
 	if err != nil {
 		return err
-	}
-	checks, _ := parseWhole(v.c.QueryParam("checks"))
-	if payment.State == billing.Pending && checks < maxRechecks {
-		v.c.Response().Header().Set("Refresh", fmt.Sprintf("%d; url=?checks=%d", 2<<checks+1, checks+1))
 	}
 	return returnedPage.show(v, outcome{Payment: payment, PayURL: payURL})
 }

@@ -109,13 +109,11 @@ func TestReturnPageClaimsOnlyWhatHasHappened(t *testing.T) {
 	unpaid, refunded := s.agent.TopUp(1000), s.agent.TopUp(2000)
 	waiting := s.guest.open("/paid/" + unpaid.IntentID)
 	assert.Equal(t, "No payment yet", waiting.text("h1"))
-	assert.Equal(t, "3; url=?checks=1", waiting.Header.Get("Refresh"))
-	assert.Empty(t, s.guest.open(waiting.path+"?checks=5").Header.Get("Refresh"))
 	assert.Equal(t, "Buy credits", waiting.click("Choose another amount").text("h1"))
 
 	s.Clock.Advance(time.Minute)
 	require.NoError(t, s.Sandbox.Do(t.Context(), unpaid.HostedURL, sandbox.Expire, 0))
-	assert.Equal(t, "The payment page has closed", s.guest.open(waiting.path).text("h1"))
+	assert.Equal(t, "The payment page has closed", waiting.click("Check again").text("h1"))
 
 	s.Pay(refunded)
 	require.NoError(t, s.Sandbox.Do(t.Context(), refunded.HostedURL, sandbox.Refund, 500))

@@ -11,7 +11,7 @@ import (
 
 // contentPolicy ends with form-action, so that [visit.allowHostedPages] can add to it.
 const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; " +
-	"base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
+	"connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
 
 // confine tells the browser how little a page may do.
 func confine(next echo.HandlerFunc) echo.HandlerFunc {

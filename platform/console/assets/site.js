@@ -22,6 +22,17 @@ for (const button of document.querySelectorAll("[data-print]")) {
   button.addEventListener("click", () => print());
 }
 
+// The return page looks again for two minutes, ever more slowly. It reloads only
+// for news, so that nobody loses their place.
+async function awaitPayment() {
+  for (const seconds of [2, 4, 8, 16, 32, 64]) {
+    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+    const answer = await fetch(location.href).catch(() => null);
+    if (answer?.ok && !(await answer.text()).includes('id="waiting"')) return location.reload();
+  }
+}
+if (document.getElementById("waiting")) awaitPayment();
+
 // A second click makes the browser drop the first answer, and a login link has
 // only one answer to give.
 let lastSubmit = -Infinity;
