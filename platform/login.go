@@ -92,7 +92,7 @@ func (m *loginMailer) Work(ctx context.Context, job *river.Job[loginMail]) error
 	}
 	return m.deliver(ctx, email, letter{
 		Subject: "Log in to " + c.SellerName,
-		Lead:    "Use this link to log in to your " + c.SellerName + " account. It works once, for 15 minutes.",
+		Lead:    "Use this link to log in to your account at " + c.SellerName + ". It works once, for 15 minutes.",
 		Button:  "Log in", URL: c.Links.Site + "/login/confirm?token=" + linkToken,
 		Closing: "If you did not ask for it, ignore this mail. Do not pass the link on, not even to an agent: whoever has it controls the account.",
 	})

@@ -68,7 +68,7 @@ func (m *lowBalanceMailer) Work(ctx context.Context, job *river.Job[lowBalanceMa
 		return err
 	}
 	return m.deliver(ctx, profile.Email, letter{
-		Subject: "Your " + c.SellerName + " balance is low",
+		Subject: c.SellerName + ": your balance is low",
 		Lead: message.NewPrinter(language.English).Sprintf("The balance of account %s fell below %d credits, and is now %d. Calls stop when it runs out.",
 			profile.AccountID, job.Args.LowMark, profile.Balance.Remaining),
 		Button: "Buy credits", URL: c.Links.Pay(profile.AccountID),
