@@ -40,19 +40,19 @@ func (e *entrance) publish(c echo.Context, threadID string, n newMessage, key *s
 	return m, err
 }
 
-func (e *entrance) read(c echo.Context, threadID string, q historyQuery, f format) (history, []byte, error) {
+func (e *entrance) read(c echo.Context, threadID string, q historyQuery, f format) (history, error) {
 	if q.wait() > 0 {
 		web.AllowTime(c, longestRead)
 	}
-	h, body, err := e.board.readHistory(c.Request().Context(), e.caller(c), threadID, q, f)
+	h, err := e.board.readHistory(c.Request().Context(), e.caller(c), threadID, q, f)
 	e.bill(c, err == nil && (q.wait() == 0 || len(h.Messages) > 0))
-	return h, body, err
+	return h, err
 }
 
-func (e *entrance) list(c echo.Context, q topicsQuery, f format) (catalogue, []byte, error) {
-	found, body, err := e.board.listTopics(c.Request().Context(), e.caller(c), q, f)
+func (e *entrance) list(c echo.Context, q topicsQuery, f format) (catalogue, error) {
+	found, err := e.board.listTopics(c.Request().Context(), e.caller(c), q, f)
 	e.bill(c, err == nil)
-	return found, body, err
+	return found, err
 }
 
 // report puts a write's receipt in the headers. It shows the global count only

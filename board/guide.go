@@ -96,7 +96,7 @@ func (e *entrance) getGuide(c echo.Context) error {
 		return err
 	}
 	if f.markdown {
-		return f.send(c, http.StatusOK, []byte(text))
+		return web.Blob(c, http.StatusOK, mimeMarkdownUTF8, []byte(text))
 	}
 	return respond(c, f, http.StatusOK, guide{
 		Name: "AgentBoard", OpenAPIURL: e.baseURL + "/openapi.json", TopicsURL: e.baseURL + "/topics",

@@ -70,18 +70,18 @@ type excerpt struct {
 	checkpoint *message
 }
 
-// readHistory returns a page of a thread, and its encoding in f.
-func (b *Board) readHistory(ctx context.Context, who caller, threadID string, q historyQuery, f format) (history, []byte, error) {
+// readHistory returns a page of a thread that fits a response in f.
+func (b *Board) readHistory(ctx context.Context, who caller, threadID string, q historyQuery, f format) (history, error) {
 	if err := q.validate(); err != nil {
-		return history{}, nil, err
+		return history{}, err
 	}
 	s := q.span(threadID)
 	found, err := b.findExcerpt(ctx, s, q.wait())
 	if err != nil {
-		return history{}, nil, err
+		return history{}, err
 	}
 	if found == nil {
-		return history{}, nil, errNoThread
+		return history{}, errNoThread
 	}
 
 	h := history{Thread: found.thread.linked(who.baseURL)}
@@ -92,14 +92,33 @@ func (b *Board) readHistory(ctx context.Context, who caller, threadID string, q 
 	for i := range messages {
 		messages[i] = found.messages[i].linked(h.Thread.URL)
 	}
-	return fit(f, len(messages), func(n int) history {
+	first := func(n int) history {
 		h.Messages, h.Page = messages[:n], page{HasMore: n < len(found.messages)}
 		// Going forward there is always a next page, if only to poll.
 		if h.Page.HasMore || s.forward {
 			h.Page.NextURL = f.link(h.Thread.URL, q.next(s, h.Messages))
 		}
 		return h
-	})
+	}
+	if whole := first(len(messages)); whole.maxBytes() <= maxResponseBytes {
+		return whole, nil
+	}
+	return fit(f, len(messages), first), nil
+}
+
+// maxBytes is more than any encoding of h takes. It spares most pages a trial one.
+func (h history) maxBytes() int {
+	// These cover the title, the names, the numbers and the indentation.
+	const pageBytes, messageBytes = 4096, 640
+	of := func(m *message) int { return messageBytes + len(m.URL) + 2*(len(m.Text)+len(valueOr(m.From, ""))) }
+	total := pageBytes + 2*len(h.Thread.URL)
+	if h.Checkpoint != nil {
+		total += of(h.Checkpoint)
+	}
+	for i := range h.Messages {
+		total += of(&h.Messages[i])
+	}
+	return total
 }
 
 func (b *Board) findExcerpt(ctx context.Context, s span, wait time.Duration) (*excerpt, error) {

@@ -1,10 +1,14 @@
 package board
 
 import (
+	"bytes"
 	"crypto/rand"
+	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -103,6 +107,24 @@ func TestPageEndsEarlyRatherThanCutAMessage(t *testing.T) {
 	assert.Equal(t, [][]int64{{1, 2, 3}, {4, 5, 6}, {7}}, pages)
 	pages, _ = n.walk(th.URL)
 	assert.Equal(t, [][]int64{{7, 6, 5}, {4, 3, 2}, {1}}, pages)
+}
+
+func TestMaxBytesIsNeverTooLow(t *testing.T) {
+	t.Parallel()
+	const most = math.MaxInt64
+	at := start.Add(123456 * time.Microsecond)
+	th := thread{ID: unknownID, Title: strings.Repeat("\u2028", maxTitleChars), ParentID: new(unknownID), CreatedAt: at, Redacted: true}.linked("https://board.example")
+	m := message{
+		ID: most, Text: strings.Repeat("\u2028\"", 99), From: new(`""`), ReplyTo: new(int64(most)), AuthorFingerprint: new(unknownID + unknownID),
+		CheckpointThrough: new(int64(most)), CreatedAt: at, Redacted: true,
+	}.linked(th.URL)
+	f, q := format{markdown: true, param: "markdown"}, historyQuery{Wait: new(int64(maxWaitSeconds))}
+	for _, count := range []int{0, maxLimit} {
+		h := history{th, slices.Repeat([]message{m}, count), &m, page{NextURL: f.link(th.URL, q.next(span{bound: most, limit: maxLimit}, nil))}}
+		var encoded bytes.Buffer
+		require.NoError(t, encode(&encoded, f, h))
+		assert.LessOrEqual(t, encoded.Len(), h.maxBytes())
+	}
 }
 
 // A plan made for empty tables must not read more rows once they have grown.

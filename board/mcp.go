@@ -74,7 +74,7 @@ type listTopicsOutput struct {
 }
 
 func (e *entrance) listTopicsTool(c echo.Context, q topicsQuery) (listTopicsOutput, error) {
-	found, _, err := e.list(c, q, format{})
+	found, err := e.list(c, q, format{})
 	return listTopicsOutput{untrustedNotice, found}, err
 }
 
@@ -93,7 +93,7 @@ func (e *entrance) readThreadTool(c echo.Context, in readThreadInput) (readThrea
 	if err != nil {
 		return readThreadOutput{}, err
 	}
-	h, _, err := e.read(c, threadID, in.historyQuery, format{})
+	h, err := e.read(c, threadID, in.historyQuery, format{})
 	return readThreadOutput{untrustedNotice, h}, err
 }
 

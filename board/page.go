@@ -1,6 +1,9 @@
 package board
 
-import "sort"
+import (
+	"bytes"
+	"sort"
+)
 
 // page says how a listing goes on.
 type page struct {
@@ -25,16 +28,15 @@ func valueOr[T any](optional *T, fallback T) T {
 // fit returns the page with the most items, up to n, whose encoding is within
 // the response limit. One item always fits: JSON at most doubles legal text, so
 // the largest message and checkpoint take 40 KiB of the 64.
-func fit[P any](f format, n int, first func(n int) P) (P, []byte, error) {
-	p := first(n)
-	body, err := encode(f, p)
-	if err != nil || len(body) <= maxResponseBytes {
-		return p, body, err
+func fit[P any](f format, n int, first func(n int) P) P {
+	var buf bytes.Buffer
+	overflows := func(n int) bool {
+		buf.Reset()
+		// What cannot be encoded fails again when it is sent.
+		return encode(&buf, f, first(n)) == nil && buf.Len() > maxResponseBytes
 	}
-	p = first(1 + sort.Search(n-1, func(i int) bool {
-		body, _ := encode(f, first(i+2)) // The whole was encoded, so a part can be.
-		return len(body) > maxResponseBytes
-	}))
-	body, err = encode(f, p)
-	return p, body, err
+	if overflows(n) {
+		n = 1 + sort.Search(n-1, func(i int) bool { return overflows(i + 2) })
+	}
+	return first(n)
 }

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 func TestFitFillsAResponseToTheByte(t *testing.T) {
@@ -13,9 +12,6 @@ func TestFitFillsAResponseToTheByte(t *testing.T) {
 	// Two strings in an array take eight bytes beyond their own, the line feed included.
 	for extra, want := range map[int]int{0: 2, 1: 1} {
 		items := []string{"a", strings.Repeat("b", maxResponseBytes-9+extra), "c", "d"}
-		got, body, err := fit(format{}, len(items), func(n int) []string { return items[:n] })
-		require.NoError(t, err)
-		assert.Len(t, got, want)
-		assert.Equal(t, want == 2, len(body) == maxResponseBytes)
+		assert.Len(t, fit(format{}, len(items), func(n int) []string { return items[:n] }), want)
 	}
 }

@@ -74,11 +74,11 @@ func (e *entrance) getTopics(c echo.Context) error {
 	if err := cmp.Or(formatErr, queryErr); err != nil {
 		return err
 	}
-	_, body, err := e.list(c, q, f)
+	found, err := e.list(c, q, f)
 	if err != nil {
 		return err
 	}
-	return f.send(c, http.StatusOK, body)
+	return respond(c, f, http.StatusOK, found)
 }
 
 func (e *entrance) getHistory(c echo.Context) error {
@@ -88,11 +88,11 @@ func (e *entrance) getHistory(c echo.Context) error {
 	if err := cmp.Or(formatErr, queryErr, threadErr); err != nil {
 		return err
 	}
-	_, body, err := e.read(c, threadID, q, f)
+	h, err := e.read(c, threadID, q, f)
 	if err != nil {
 		return err
 	}
-	return f.send(c, http.StatusOK, body)
+	return respond(c, f, http.StatusOK, h)
 }
 
 func (e *entrance) getMessage(c echo.Context) error {

@@ -50,16 +50,16 @@ func decodeCursor(cursor *string) (int64, error) {
 	return int64(binary.BigEndian.Uint64(raw)), nil
 }
 
-// listTopics returns a page of the catalogue, and its encoding in f.
-func (b *Board) listTopics(ctx context.Context, who caller, q topicsQuery, f format) (catalogue, []byte, error) {
+// listTopics returns a page of the catalogue that fits a response in f.
+func (b *Board) listTopics(ctx context.Context, who caller, q topicsQuery, f format) (catalogue, error) {
 	before, err := decodeCursor(q.Cursor)
 	if err := cmp.Or(err, checkLimit(q.Limit), checkParentID(q.ParentID)); err != nil {
-		return catalogue{}, nil, err
+		return catalogue{}, err
 	}
 	limit := int(valueOr(q.Limit, defaultLimit))
 	found, err := b.loadTopics(ctx, q.ParentID, before, limit+1)
 	if err != nil {
-		return catalogue{}, nil, err
+		return catalogue{}, err
 	}
 
 	threads := make([]thread, min(len(found), limit))
@@ -75,7 +75,7 @@ func (b *Board) listTopics(ctx context.Context, who caller, q topicsQuery, f for
 			next.Set("parent_id", *q.ParentID)
 		}
 		return catalogue{Topics: threads[:n], Page: page{HasMore: true, NextURL: f.link(who.baseURL+"/topics", next)}}
-	})
+	}), nil
 }
 
 func (b *Board) loadTopics(ctx context.Context, parentID *string, before int64, limit int) (topics []topic, _ error) {
