@@ -33,7 +33,7 @@ func (n *node) holdTurn() (release func()) {
 func TestSixtyFifthRequestIsShed(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	th := n.thread()
+	th, product := n.thread(), n.product("acct_1")
 	release := n.holdTurn()
 	statuses := make(chan map[int]int, 1)
 	go func() {
@@ -41,7 +41,7 @@ func TestSixtyFifthRequestIsShed(t *testing.T) {
 	}()
 	eventually(t, func() bool { return len(n.board.admitted) == maxConcurrent })
 
-	for _, shed := range []*apitest.Response{n.Get(th.URL), n.Get("/topics"), n.Post(th.URL, hello), n.product("acct_1").Get("/topics")} {
+	for _, shed := range []*apitest.Response{n.Get(th.URL), n.Get("/topics"), n.Post(th.URL, hello), product.Get("/topics")} {
 		wantRefusal(t, shed, http.StatusServiceUnavailable, unavailable)
 	}
 	n.Get("/healthz").Want(http.StatusOK)
