@@ -93,5 +93,5 @@ formatters:
       local-prefixes: [forum.bot/forum]
 
 run:
-  build-tags: [browser, faults, stripemock]
+  build-tags: [browser, docs, faults, stripemock]
   allow-parallel-runners: true

@@ -5,7 +5,7 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # The commit id goes into the binary, and from there into the ledger.
 BUILD = CGO_ENABLED=0 go build -buildvcs=auto
 
-.PHONY: build install dist run bench test test-race test-faults test-browser test-stripe lint
+.PHONY: build install dist run bench test test-race test-faults test-browser test-docs test-stripe lint
 
 build:
 	$(BUILD) -o bin/forumd ./cmd/forumd
@@ -25,7 +25,7 @@ run: build
 	exec bin/forumd dev
 
 bench: build
-	go run ./bench
+	go run ./bench $(BENCH)
 
 test:
 	go test ./...
@@ -39,12 +39,16 @@ test-faults:
 
 # Needs chromium on PATH.
 test-browser:
-	go test -tags browser -run Browser ./e2e
+	go test -tags browser -count 1 -run Browser ./e2e
+
+# Needs bash and curl.
+test-docs:
+	go test -tags docs -count 1 -run Docs ./e2e
 
 # Needs stripe-mock on PATH.
 test-stripe:
 	go test -tags stripemock -run StripeMock ./billing
 
 lint:
-	go vet -tags browser,faults,stripemock ./...
+	go vet -tags browser,docs,faults,stripemock ./...
 	$(GOLANGCI_LINT) run

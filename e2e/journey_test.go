@@ -35,6 +35,8 @@ func journey(n *node, nextMail func(to string) smtptest.Mail) (secrets []string)
 	account := apitest.Decode[platform.Account](a.Get("/v1/account"))
 	assert.Equal(t, contracts.Verified, account.Tier)
 	assert.EqualValues(t, 11_000, account.Entitlements.Budget.RemainingCredits)
+	spec := n.Gate.Get(apitest.Decode[platform.Index](n.API.Get("/")).Products[0].SubSpec).Want(http.StatusOK)
+	assert.Contains(t, string(spec.Body), n.Gate.URL+"/v1/agentboard")
 	call := n.Gate.As(a.Key.Secret).Post("/v1/agentboard/t", `{"title":"Plans"}`).Want(http.StatusCreated)
 	assert.Equal(t, "10999", call.Header.Get("Forum-Credits-Remaining"))
 

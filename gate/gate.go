@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -103,7 +104,18 @@ func (g *Gate) Handler() *echo.Echo {
 	e.POST("/service/v1/reports", g.report)
 	e.GET("/healthz", web.Healthy)
 	e.GET("/openapi.json", web.ServeSpec(openAPI, "http://127.0.0.1:8082", g.Links.Gate))
+	e.GET(links.BoardSpecPath, g.builtinSpec)
 	return e
+}
+
+func (g *Gate) builtinSpec(c echo.Context) error {
+	if p := g.products[contracts.BoardSlug]; p == nil || p.Fulfillment != contracts.Builtin {
+		return envelope.New(envelope.NotFound, "This gate does not sell AgentBoard.")
+	}
+	request := c.Request().Clone(c.Request().Context())
+	request.URL = &url.URL{Path: "/openapi.json"}
+	g.Builtin.ServeHTTP(c.Response(), request)
+	return nil
 }
 
 // Run follows the master and probes the products until ctx ends.

@@ -57,7 +57,7 @@ func (c *Core) Products() []contracts.Listing {
 			product.BaseURL = c.Links.Product(product.Slug)
 		}
 		if product.Fulfillment == contracts.Builtin {
-			product.SubSpec = cmp.Or(product.SubSpec, product.BaseURL+"/openapi.json")
+			product.SubSpec = cmp.Or(product.SubSpec, c.Links.BoardSpec())
 		}
 		listings[i] = product.Listing
 	}

@@ -2,26 +2,18 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"log/slog"
-	"net"
 	"net/mail"
-	"net/netip"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/gate"
 	"forum.bot/forum/internal/mailer"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/internal/web"
 )
-
-const minSecretChars = 32
 
 // config is the settings, checked.
 type config struct {
@@ -46,18 +38,6 @@ type config struct {
 
 // needsCore reports whether this node runs any part of the platform.
 func (c *config) needsCore() bool { return c.api.on || c.site.on || c.worker }
-
-// checker collects what is wrong with the settings. It never repeats a value,
-// which could be a secret.
-type checker struct {
-	faults []string
-	// dev supplies what production must be given.
-	dev bool
-}
-
-func (k *checker) fault(name, format string, args ...any) {
-	k.faults = append(k.faults, "FORUM_"+name+" "+fmt.Sprintf(format, args...))
-}
 
 // check returns the settings that this node's roles need, or all their faults.
 func (s *settings) check(dev bool) (*config, error) {
@@ -90,13 +70,6 @@ func (s *settings) check(dev bool) (*config, error) {
 	return c, k.err()
 }
 
-func (k *checker) err() error {
-	if len(k.faults) == 0 {
-		return nil
-	}
-	return fmt.Errorf("the settings are not usable:\n%s", strings.Join(k.faults, "\n"))
-}
-
 func (k *checker) listeners(s *settings, c *config) {
 	roles := list(strings.ToLower(s.Roles))
 	unknown := func(role string) bool {
@@ -110,6 +83,9 @@ func (k *checker) listeners(s *settings, c *config) {
 	// A node also needs the URLs of the listeners that its own answers link to.
 	c.api = k.listener("API", s.APIAddr, s.APIURL, has("api"), has("api") || has("site"))
 	c.site = k.listener("SITE", s.SiteAddr, s.SiteURL, has("site"), has("api") || has("site") || has("gate") || c.worker)
+	if strings.Count(c.site.url, "/") > len("//") {
+		k.fault("SITE_URL", "must have no path, because the site's pages and cookie belong to its root")
+	}
 	c.gate = k.listener("GATE", s.GateAddr, s.GateURL, has("gate"), has("api") || has("site") || has("gate"))
 	c.board = k.listener("BOARD", s.BoardAddr, s.BoardURL, has("board"), has("board"))
 	c.ops = k.listener("OPS", s.OpsAddr, "", true, false)
@@ -150,111 +126,4 @@ func (k *checker) platform(s *settings, c *config) {
 			k.fault("SMTP_URL", "%v", err)
 		}
 	}
-}
-
-func (k *checker) required(name, value string) string {
-	if value = strings.TrimSpace(value); value == "" && !k.dev {
-		k.fault(name, "is required")
-	}
-	return value
-}
-
-func (k *checker) secrets(value string) []string {
-	if value == "" {
-		return nil
-	}
-	secrets := strings.Split(value, ",")
-	for i := range secrets {
-		if secrets[i] = strings.TrimSpace(secrets[i]); utf8.RuneCountInString(secrets[i]) < minSecretChars {
-			k.fault("SECRET", "must have %d characters or more, and a comma only between a new and an old one; try `openssl rand -hex 32`", minSecretChars)
-			break
-		}
-	}
-	return secrets
-}
-
-func (k *checker) number(name, value string, least int) int {
-	n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 32)
-	if err != nil || int(n) < least {
-		k.fault(name, "must be a whole number from %d to 2147483647, in digits only", least)
-	}
-	return int(n)
-}
-
-func (k *checker) contracts(dir string, expandsHeaders bool) *contracts.Set {
-	set, err := contracts.Load(strings.TrimSpace(dir))
-	if err == nil && expandsHeaders {
-		err = gate.CheckEnvironment(set.Products)
-	}
-	if err != nil {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			k.fault("CONTRACTS_DIR:", "%s", line)
-		}
-	}
-	return set
-}
-
-func (k *checker) supportURL(value string) string {
-	value = strings.TrimSpace(value)
-	u, err := url.Parse(value)
-	if value != "" && (err != nil || !slices.Contains([]string{"http", "https", "mailto"}, u.Scheme) || u.Host == "" && u.Opaque == "") {
-		k.fault("SUPPORT_URL", "must be an http, https or mailto URL")
-	}
-	return value
-}
-
-// baseURL returns a scheme and host with no trailing slash, or "" for none.
-func (k *checker) baseURL(name, value string) string {
-	if value = strings.TrimRight(strings.TrimSpace(value), "/"); value == "" {
-		return ""
-	}
-	u, err := url.Parse(value)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(value, "?# ") {
-		k.fault(name, "must be a URL such as https://api.example.com, with no query")
-		return value
-	}
-	u.Host = strings.ToLower(u.Host)
-	return u.String()
-}
-
-func (k *checker) listener(name, addr, publicURL string, on, linked bool) listener {
-	l := listener{name: strings.ToLower(name), addr: strings.TrimSpace(addr), on: on}
-	if !on && !linked {
-		return l
-	}
-	l.url = k.baseURL(name+"_URL", publicURL)
-	host, port, err := net.SplitHostPort(l.addr)
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-		k.fault(name+"_ADDR", "must be host:port, such as 127.0.0.1:8080 or :8080")
-	} else if ip, _ := netip.ParseAddr(host); linked && l.url == "" && host != "localhost" && !ip.IsLoopback() {
-		k.fault(name+"_URL", "is required, because FORUM_%s_ADDR is not on loopback", name)
-	}
-	return l
-}
-
-func (k *checker) proxies(name, value string, public ...listener) (proxies web.Proxies) {
-	networks := list(strings.ToLower(value))
-	if len(networks) == 0 && slices.ContainsFunc(public, func(l listener) bool { return strings.HasPrefix(l.url, "https:") }) {
-		k.fault(name, "is required with an https URL: give your TLS proxy's addresses, or none. Otherwise all callers share the proxy's limits")
-	}
-	if slices.Equal(networks, []string{"none"}) {
-		return nil
-	}
-	for _, text := range networks {
-		network, err := netip.ParsePrefix(text)
-		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
-			network, err = addr.Prefix(addr.BitLen())
-		}
-		if err != nil {
-			k.fault(name, "must be none, or a list of addresses and networks such as 127.0.0.1,10.0.0.0/8")
-			break
-		}
-		proxies = append(proxies, network)
-	}
-	return proxies
-}
-
-// list splits at commas and spaces.
-func list(value string) []string {
-	return strings.FieldsFunc(value, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }

@@ -32,3 +32,10 @@ func (l *Links) Payer(payToken string) (accountID string, ok bool) {
 
 // Product returns the base URL of a product that the gate serves.
 func (l *Links) Product(slug string) string { return l.Gate + "/v1/" + slug }
+
+// BoardSpecPath is where the gate describes the built-in product. It is outside
+// the product, so that an agent can read it before it has a key.
+const BoardSpecPath = "/agentboard.openapi.json"
+
+// BoardSpec returns the URL of the built-in product's OpenAPI document.
+func (l *Links) BoardSpec() string { return l.Gate + BoardSpecPath }
