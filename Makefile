@@ -1,5 +1,6 @@
 GOLANGCI_LINT ?= golangci-lint
 PREFIX ?= /usr/local
+PACKAGES ?= ./...
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 # The commit id goes into the binary, and from there into the ledger.
@@ -28,10 +29,10 @@ bench: build
 	go run ./bench $(BENCH)
 
 test:
-	go test ./...
+	go test $(PACKAGES)
 
 test-race:
-	go test -race ./...
+	go test -race $(PACKAGES)
 
 # Needs pgbouncer and caddy. The build of forumd is not in the key of Go's test cache.
 test-faults:

@@ -32,7 +32,8 @@ func (n *node) ready(c echo.Context) error {
 	if n.stopping.Load() {
 		return envelope.Busy("The node is stopping.", nil)
 	}
-	ctx, cancel := context.WithTimeout(c.Request().Context(), readinessTimeout)
+	// A prober that hangs up must not cancel the query, which would cost a connection.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), readinessTimeout)
 	defer cancel()
 	if err := migrations.Check(ctx, n.pool); err != nil {
 		return envelope.Busy("The database is not ready.", err)

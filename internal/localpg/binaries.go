@@ -47,7 +47,7 @@ func findBinaries(ctx context.Context, root bool) (binaries, error) {
 	}
 	got, err := download(ctx, root)
 	if err != nil {
-		return binaries{}, fmt.Errorf("none is installed, and the download failed: %w\n"+
+		return binaries{}, fmt.Errorf("none is installed, and none could be fetched: %w\n"+
 			"Install PostgreSQL 15 or newer, so that pg_config or initdb is on PATH", err)
 	}
 	if root {
