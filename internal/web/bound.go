@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"time"
 
@@ -45,8 +46,25 @@ func Bound(concurrent int, timeout time.Duration) echo.MiddlewareFunc {
 			}
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), timeout)
 			defer cancel()
-			c.SetRequest(c.Request().WithContext(ctx))
+			request := c.Request().WithContext(ctx)
+			if request.ContentLength != 0 {
+				request.Body = &awaitedBody{request.Body, slots}
+			}
+			c.SetRequest(request)
 			return next(c)
 		}
 	}
+}
+
+// awaitedBody gives its request's slot back while it waits for the caller, so
+// that callers who send slowly cannot crowd the others out.
+type awaitedBody struct {
+	io.ReadCloser
+	slots chan struct{}
+}
+
+func (b *awaitedBody) Read(p []byte) (int, error) {
+	<-b.slots
+	defer func() { b.slots <- struct{}{} }()
+	return b.ReadCloser.Read(p)
 }

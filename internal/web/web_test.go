@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"bytes"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -46,6 +47,28 @@ func TestBoundSheds(t *testing.T) {
 	}, web.Bound(1, time.Minute))
 	client.Get("/").Want(http.StatusNoContent)
 	client.Get("/").Want(http.StatusNoContent)
+}
+
+func TestBoundDoesNotCountABodyThatIsAwaited(t *testing.T) {
+	router := newRouter(new(bytes.Buffer))
+	router.POST("/", func(c echo.Context) error {
+		_, err := web.ReadBody(c, 100)
+		return err
+	}, web.Bound(1, time.Minute))
+	status := func(body io.Reader) int {
+		answer := httptest.NewRecorder()
+		router.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", body))
+		return answer.Code
+	}
+	body, sender := io.Pipe()
+	slow := make(chan int)
+	go func() { slow <- status(body) }()
+	_, err := sender.Write([]byte("{"))
+	assert.NoError(t, err)
+
+	assert.Eventually(t, func() bool { return status(nil) == http.StatusOK }, time.Minute, time.Millisecond)
+	sender.Close()
+	assert.Equal(t, http.StatusOK, <-slow)
 }
 
 func TestPeer(t *testing.T) {
