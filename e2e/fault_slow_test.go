@@ -18,10 +18,6 @@ import (
 	"forum.bot/forum/internal/testdb"
 )
 
-// slowClients is how many of each kind there are: more than the board admits at
-// once, and than the nodes have connections to the database.
-const slowClients = 80
-
 func TestFaultSlowClients(t *testing.T) {
 	t.Parallel()
 	const deafClients = 4
@@ -42,12 +38,18 @@ func TestFaultSlowClients(t *testing.T) {
 	const longBody = "Content-Length: 9999\r\n\r\n"
 
 	var trickles sync.WaitGroup
-	for listener, begun := range map[string]string{
-		"API": head("POST /v1/keys", key), "SITE": head("POST /webhooks/stripe", ""),
-		"GATE": head("POST /service/v1/meter", l.serviceToken), "BOARD": head("POST "+l.thread, ""),
+	// There are more than the site and the board admit at once.
+	for _, crowd := range []struct {
+		listener, begun string
+		size            int
+	}{
+		{"API", head("POST /v1/keys", key), 80},
+		{"GATE", head("POST /service/v1/meter", l.serviceToken), 80},
+		{"BOARD", head("POST "+l.thread, ""), 80},
+		{"SITE", head("POST /login", ""), 1100},
 	} {
-		for range slowClients {
-			slowHeaders, slowBody := begin(n, listener, begun+"X-Slow: "), begin(n, listener, begun+longBody)
+		for range crowd.size {
+			slowHeaders, slowBody := begin(n, crowd.listener, crowd.begun+"X-Slow: "), begin(n, crowd.listener, crowd.begun+longBody)
 			trickles.Go(func() { trickle(t, slowHeaders) })
 			trickles.Go(func() { trickle(t, slowBody) })
 		}
@@ -59,6 +61,7 @@ func TestFaultSlowClients(t *testing.T) {
 	l.customers()[0].otherSpend = deafClients
 
 	l.awaitRecovery(time.Now())
+	n.Site.Get("/").Want(http.StatusOK)
 	l.end()
 	assert.Zero(t, l.retries.Load(), "slow clients made others fail")
 	trickles.Wait()
