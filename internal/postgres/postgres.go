@@ -38,6 +38,10 @@ func ParseURL(url string) (*pgxpool.Config, error) {
 		// pgx quotes the string, and cannot always find the password in a broken one.
 		return nil, errors.New("is not a PostgreSQL URL such as postgres://user:password@host/database")
 	}
+	if strings.Contains(config.ConnConfig.Host+config.ConnConfig.Database, "@") {
+		// Part of the password has been taken for a name, which errors would quote.
+		return nil, errors.New("must have each @ in the password written as %40, and each / as %2F")
+	}
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = defaultPoolSize
 	}

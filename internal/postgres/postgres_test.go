@@ -31,6 +31,17 @@ func TestErrorsDoNotQuoteThePassword(t *testing.T) {
 	}
 }
 
+func TestAPasswordIsNotTakenForAName(t *testing.T) {
+	t.Parallel()
+	for _, password := range []string{"hun@ter2", "12/hunter2", "/hunter2"} {
+		_, err := postgres.ParseURL("postgres://forum:" + password + "@127.0.0.1/forum")
+		assert.ErrorContains(t, err, "%40", password)
+	}
+	config, err := postgres.ParseURL("postgres://forum:hun%40ter%2F2@127.0.0.1/forum")
+	require.NoError(t, err)
+	assert.Equal(t, "hun@ter/2", config.ConnConfig.Password)
+}
+
 func TestADirectConnectionPreparesItsStatements(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t, pgx.QueryExecModeCacheStatement, testdb.New(t).Config().ConnConfig.DefaultQueryExecMode)
