@@ -142,6 +142,13 @@ func TestNodesStartTogetherOnAnEmptyDatabase(t *testing.T) {
 	assert.EqualValues(t, 1000-len(nodes), a.Balance().Remaining)
 }
 
+func TestAPoolTooSmallToMigrateIsRefused(t *testing.T) {
+	t.Parallel()
+	output, err := newNode(t, nil, "DATABASE_URL="+testdb.EmptyURL(t)+"&pool_max_conns=1").try("migrate")
+	require.Error(t, err)
+	assert.Contains(t, output, "pool_max_conns")
+}
+
 func TestEachRoleStartsWithOnlyItsOwnSettings(t *testing.T) {
 	t.Parallel()
 	for role, needs := range map[string][]string{

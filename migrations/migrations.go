@@ -28,6 +28,10 @@ var files embed.FS
 // Up applies whatever is missing. Nodes that call it together take turns,
 // through a lock table rather than a session lock, which PgBouncer would break.
 func Up(ctx context.Context, pool *pgxpool.Pool) error {
+	if pool.Config().MaxConns < 2 {
+		// The lock needs one beside the migration's own, and would wait for it for ever.
+		return errors.New("migrate: pool_max_conns in the database URL must be 2 or more")
+	}
 	db := stdlib.OpenDBFromPool(pool)
 	defer db.Close()
 
