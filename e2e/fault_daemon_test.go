@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"net"
 	"os"
 	"os/exec"
@@ -22,6 +23,7 @@ type daemon struct {
 	addr, dir string
 	program   string
 	args      []string
+	user      *syscall.Credential
 	process   *exec.Cmd
 }
 
@@ -35,8 +37,12 @@ func newDaemon(t *testing.T, addr, program string, args ...string) *daemon {
 	}
 	require.NoError(t, err, "the fault suite needs %s", program)
 	d := &daemon{t: t, addr: addr, dir: t.TempDir(), program: path, args: args}
-	// A daemon that gives up root must still read its files.
-	require.NoError(t, os.Chmod(d.dir, 0o755))
+	if os.Geteuid() == 0 {
+		// PgBouncer refuses to be root, and would outlive the test if it changed user itself.
+		const nobody = 65534
+		d.user = &syscall.Credential{Uid: nobody, Gid: nobody}
+		require.NoError(t, errors.Join(os.Chmod(filepath.Dir(d.dir), 0o711), os.Chown(d.dir, nobody, nobody)))
+	}
 	t.Cleanup(func() {
 		d.kill()
 		if log := d.log(); t.Failed() {
@@ -58,7 +64,7 @@ func (d *daemon) start() {
 	defer log.Close()
 	process := exec.CommandContext(d.t.Context(), d.program, d.args...)
 	process.Dir, process.Env, process.Stdout, process.Stderr = d.dir, []string{"HOME=" + d.dir}, log, log
-	process.SysProcAttr = new(syscall.SysProcAttr)
+	process.SysProcAttr = &syscall.SysProcAttr{Credential: d.user}
 	localpg.DieWithParent(process.SysProcAttr)
 	require.NoError(d.t, process.Start())
 	d.process = process

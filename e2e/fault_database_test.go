@@ -183,9 +183,6 @@ default_pool_size = 6
 server_round_robin = 1
 server_login_retry = 1
 `, target.Hostname(), target.Port(), strings.TrimPrefix(addr, "127.0.0.1:")))
-	if os.Geteuid() == 0 {
-		d.args = append(d.args, "--user=nobody")
-	}
 	return d, strings.Replace(databaseURL, target.Host, addr, 1)
 }
 
