@@ -25,6 +25,7 @@ type options struct {
 	Rounds      int            `default:"3" help:"Runs of each case, of which the median is shown."`
 	Accounts    int            `default:"100000" help:"Accounts to seed, with ten transfers and one board message for each."`
 	Delay       time.Duration  `help:"Added to everything that the server sends to PostgreSQL."`
+	SignupLimit int            `help:"Count signups against this limit. They all come from one peer, and so queue on one counter."`
 	Soak        time.Duration  `help:"Instead of the cases, run a mixed load for this long."`
 	Profiles    string         `help:"Keep a CPU profile of each case in this folder." type:"existingdir"`
 	Binary      string         `default:"bin/forumd" type:"existingfile" help:"The server."`

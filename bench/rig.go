@@ -107,8 +107,8 @@ func listen(ctx context.Context) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 }
 
-// configure sets the defaults that ship, with the limits raised out of the way
-// but still counted.
+// configure sets the defaults that ship, with the rate limits and quotas raised
+// out of the way but still counted.
 func (r *rig) configure(ctx context.Context) (err error) {
 	if r.bare, err = r.startYardstick("bare"); err != nil {
 		return err
@@ -129,8 +129,9 @@ func (r *rig) configure(ctx context.Context) (err error) {
 		"FORUM_STRIPE_KEY=" + key, "FORUM_STRIPE_WEBHOOK_SECRET=" + webhookSecret, "FORUM_STRIPE_API_URL=" + stripe.URL,
 		// No case causes mail: login is asked for unknown addresses, which costs the same.
 		"FORUM_SMTP_URL=smtp://127.0.0.1:1", "FORUM_MAIL_FROM=bench@example.com",
+		fmt.Sprint("FORUM_SIGNUPS_PER_DAY=", r.SignupLimit),
 	}
-	for _, limit := range []string{"SIGNUPS_PER_DAY", "RATE_UNTRUSTED", "RATE_VERIFIED", "BOARD_PEER_WRITES", "BOARD_GLOBAL_WRITES"} {
+	for _, limit := range []string{"RATE_UNTRUSTED", "RATE_VERIFIED", "BOARD_PEER_WRITES", "BOARD_GLOBAL_WRITES"} {
 		r.env = append(r.env, "FORUM_"+limit+"=1000000000")
 	}
 	for name, url := range map[string]*string{"API": &r.api, "SITE": &r.site, "GATE": &r.gate, "BOARD": &r.board, "OPS": &r.ops} {

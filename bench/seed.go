@@ -44,13 +44,21 @@ type fixtures struct {
 
 func (r *rig) seed(ctx context.Context) error {
 	fmt.Fprintf(os.Stderr, "seeding %d accounts\n", r.Accounts)
-	return postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
-		if _, err := tx.Exec(ctx, strings.ReplaceAll(seedSQL, ":accounts", strconv.Itoa(r.Accounts))); err != nil {
+	if _, err := r.pool.Exec(ctx, strings.ReplaceAll(seedSQL, ":accounts", strconv.Itoa(r.Accounts))); err != nil {
+		return err
+	}
+	for len(r.callers) < callers {
+		err := postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
+			for range busyCallers {
+				r.callers = append(r.callers, openCaller(tx, 1_000_000_000))
+			}
+			return nil
+		})
+		if err != nil {
 			return err
 		}
-		for range callers {
-			r.callers = append(r.callers, openCaller(tx, 1_000_000_000))
-		}
+	}
+	return postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
 		r.heavy = openCaller(tx, 1_000_000_000)
 		for i := range 100 {
 			keyID, _ := entitlement.Issue(tx, r.heavy.accountID, fmt.Sprint("worker ", i), true, time.Now())
@@ -92,16 +100,13 @@ func (r *rig) seedThroughServer(ctx context.Context) (err error) {
 
 	link := rand.Text()
 	linkHash := sha256.Sum256([]byte(link))
-	err = postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
-		tx.Queue(`INSERT INTO platform.login_links VALUES ($1, $2, now() + '15 minutes')`, r.heavy.accountID, linkHash[:])
-		tx.Queue(`
-			INSERT INTO board.messages (thread_id, id, created_at, label, text)
-			SELECT t.id, n, now(), 'bench', $3 FROM board.threads t, generate_series(1, $2) n WHERE strpos($1, t.id) > 0`, r.longThread, r.Accounts, messageText)
-		tx.Queue(`
-			INSERT INTO board.messages (thread_id, id, created_at, label, text)
-			SELECT t.id, n, now(), 'bench', $2 FROM board.threads t, generate_series(1, 20) n WHERE t.title = 'Bench' AND strpos($1, t.id) = 0`, r.longThread, messageText)
-		return nil
-	})
+	if _, err := r.pool.Exec(ctx, `INSERT INTO platform.login_links VALUES ($1, $2, now() + '15 minutes')`, r.heavy.accountID, linkHash[:]); err != nil {
+		return err
+	}
+	_, err = r.pool.Exec(ctx, `
+		INSERT INTO board.messages (thread_id, id, created_at, label, text)
+		SELECT t.id, n, now(), 'bench', $3 FROM board.threads t, generate_series(1, CASE WHEN strpos($1, t.id) > 0 THEN $2 ELSE 20 END) n
+		WHERE t.title = 'Bench'`, r.longThread, r.Accounts, messageText)
 	if err != nil {
 		return err
 	}

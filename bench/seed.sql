@@ -18,7 +18,7 @@ INSERT INTO ledger.usage (account_id, day, product, key_id, outcome, calls, cred
 SELECT account_id, current_date - 1, 'metered', key_id, 'ok', 9, 9, now() FROM seeded;
 INSERT INTO ledger.transfers (account_id, cause, house, credits, pricing_version, occurred_at)
 SELECT account_id, cause, house, credits, version, now() FROM seeded, (
-    SELECT 'SEEDSEED1000000' || i, 'revenue:metered', -1, NULL FROM generate_series(1, 9) i
+    SELECT '1000000' || i || '.1', 'revenue:metered', -1, NULL FROM generate_series(1, 9) i
     UNION ALL SELECT 'signup', 'grants', 1000, 'seed'
 ) AS transfer (cause, house, credits, version)
 ORDER BY account_id;

@@ -48,10 +48,10 @@ func (r *rig) soak(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// These are the tables whose rows are updated in place.
+		// These are the tables whose rows are updated in place, or soon deleted.
 		var hotBytes float64
 		err = r.pool.QueryRow(ctx, `
-			SELECT sum(pg_total_relation_size(name)) FROM unnest('{ledger.balances,ledger.usage,shared.batches,board.quota}'::regclass[]) name`).Scan(&hotBytes)
+			SELECT sum(pg_total_relation_size(name)) FROM unnest('{ledger.balances,ledger.usage,ledger.daybook,shared.batches,board.quota}'::regclass[]) name`).Scan(&hotBytes)
 		if err != nil {
 			return err
 		}

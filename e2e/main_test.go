@@ -31,11 +31,11 @@ func TestMain(m *testing.M) {
 	testdb.Main(m)
 }
 
-// build uses the race detector if the tests do.
+// build uses the race detector if the tests do, and shares their compiled packages.
 func build(ctx context.Context) error {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	output, err := exec.CommandContext(ctx, "go", "build", fmt.Sprint("-race=", race), "-o", binary, "../cmd/forumd").CombinedOutput()
+	output, err := exec.CommandContext(ctx, "go", "build", "-pgo=off", fmt.Sprint("-race=", race), "-o", binary, "../cmd/forumd").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}

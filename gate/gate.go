@@ -118,9 +118,12 @@ func (g *Gate) builtinSpec(c echo.Context) error {
 	return nil
 }
 
-// Run follows the master and probes the products until ctx ends.
+// Run follows the master, posts charges and probes the products until ctx ends.
 func (g *Gate) Run(ctx context.Context) {
-	chores := []chore.Chore{{Name: "follow entitlements", Every: entitlement.SyncEvery, Timeout: 2 * time.Second, Do: g.sync}}
+	chores := []chore.Chore{
+		{Name: "follow entitlements", Every: entitlement.SyncEvery, Timeout: 2 * time.Second, Do: g.sync},
+		{Name: "post the daybook", Every: ledger.PostEvery, Timeout: time.Minute, Do: func(ctx context.Context) error { return ledger.Post(ctx, g.pool) }},
+	}
 	for _, p := range g.products {
 		if p.upstream != nil && p.upstream.healthPath != "" {
 			chores = append(chores, g.prober(p))

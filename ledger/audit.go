@@ -12,8 +12,8 @@ type Finding struct {
 	Problem   string
 }
 
-// Audit recomputes every balance from the transfers, and holds the usage
-// against them too. It reads each table once.
+// Audit recomputes every balance from the transfers and the daybook, and holds
+// the usage against the transfers. It reads each table once.
 func Audit(ctx context.Context, db postgres.Querier) ([]Finding, error) {
 	return postgres.Select[Finding](ctx, db, `
 		WITH book AS (
@@ -24,11 +24,13 @@ func Audit(ctx context.Context, db postgres.Querier) ([]Finding, error) {
 			FROM ledger.transfers GROUP BY account_id
 		), used AS (
 			SELECT account_id, sum(credits) AS spent FROM ledger.usage GROUP BY account_id
+		), unposted AS (
+			SELECT l.account_id, sum(l.credits) AS spent FROM ledger.daybook d, ledger.lines(d) l GROUP BY l.account_id
 		)
 		SELECT account_id, format('%s is %s, but the transfers give %s', what, coalesce(stored::text, 'missing'), booked)
-		FROM ledger.balances b FULL JOIN book USING (account_id) FULL JOIN used USING (account_id),
+		FROM ledger.balances b FULL JOIN book USING (account_id) FULL JOIN used USING (account_id) FULL JOIN unposted USING (account_id),
 		LATERAL (VALUES
-			('the balance', b.remaining, coalesce(book.remaining, 0)),
+			('the balance', b.remaining, coalesce(book.remaining, 0) - coalesce(unposted.spent, 0)),
 			('the granted total', b.granted, coalesce(book.granted, 0)),
 			('the bought total', b.bought, coalesce(book.bought, 0)),
 			('the usage total', coalesce(used.spent, 0), coalesce(book.spent, 0))

@@ -97,9 +97,11 @@ func newColumns(accounts []string, calls []call) *columns {
 		key, product string
 		outcome      Outcome
 	}
-	n, lines := len(calls), make(map[line]int32, len(accounts))
+	n, lineGuess := len(calls), len(accounts)
+	lines := make(map[line]int32, lineGuess)
 	b := &columns{
-		asked:     make([]int64, len(accounts)),
+		asked: make([]int64, len(accounts)), lineAccounts: make([]int32, 0, lineGuess),
+		keys: make([]string, 0, lineGuess), products: make([]string, 0, lineGuess), outcomes: make([]string, 0, lineGuess),
 		itemLines: make([]int32, n), calls: make([]int32, n), credits: make([]int64, n), floors: make([]int64, n),
 	}
 	for i := range calls {

@@ -2,8 +2,9 @@
 //
 // Credits move only by transfers between a customer and a house account.
 // Transfers are never changed or removed, and each has a cause that can be
-// booked once. A customer's stored balance and its usage are written in the
-// same transaction as the transfers that they sum up, which [Audit] checks.
+// booked once. A charge is first committed to the daybook, and becomes a
+// transfer when that is posted. In every snapshot, a customer's stored balance
+// is its transfers less its lines in the daybook, which [Audit] checks.
 package ledger
 
 import (

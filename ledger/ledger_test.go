@@ -3,6 +3,8 @@ package ledger_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -72,6 +74,8 @@ func (b *book) spend(accountID string, credits int64) {
 	require.NoError(b.t, err)
 }
 
+func (b *book) post() { require.NoError(b.t, ledger.Post(b.t.Context(), b.pool)) }
+
 func (b *book) exec(sql string) error {
 	_, err := b.pool.Exec(b.t.Context(), sql)
 	return err
@@ -85,7 +89,8 @@ func TestTheDatabaseGuardsTheBook(t *testing.T) {
 	b := newBook(t)
 	account := b.open(10)
 	b.spend(account, 3)
-	for _, sql := range []string{`UPDATE ledger.transfers SET credits = 1`, `DELETE FROM ledger.transfers`, `TRUNCATE ledger.transfers`} {
+	b.post()
+	for _, sql := range []string{`UPDATE ledger.daybook SET credits = '{}'`, `UPDATE ledger.transfers SET credits = 1`, `DELETE FROM ledger.transfers`, `TRUNCATE ledger.transfers`} {
 		assert.ErrorContains(t, b.exec(sql), "append-only")
 	}
 	assert.ErrorContains(t, b.fund(account, ledger.Granted, 10, "signup"), "booked_once")
@@ -100,6 +105,7 @@ func TestAuditNamesTheAccount(t *testing.T) {
 	b := newBook(t)
 	account := b.open(10)
 	b.spend(account, 3)
+	b.post()
 	for _, column := range []struct{ table, name, problem string }{
 		{"balances", "remaining", "the balance is 8, but the transfers give 7"},
 		{"balances", "bought", "the bought total is 1, but the transfers give 0"},
@@ -110,6 +116,47 @@ func TestAuditNamesTheAccount(t *testing.T) {
 		assert.Equal(t, []ledger.Finding{{AccountID: account, Problem: column.problem}}, b.audit())
 		require.NoError(t, b.exec(update+" - 1"))
 	}
+}
+
+func TestAuditMissesNoPageOfTheDaybook(t *testing.T) {
+	b := newBook(t)
+	account := b.open(10)
+	b.spend(account, 3)
+	require.NoError(t, b.exec(`CREATE TABLE kept AS TABLE ledger.daybook; DELETE FROM ledger.daybook`))
+	assert.Equal(t, []ledger.Finding{{AccountID: account, Problem: "the balance is 7, but the transfers give 10"}}, b.audit())
+	require.NoError(t, b.exec(`INSERT INTO ledger.daybook OVERRIDING SYSTEM VALUE TABLE kept`))
+}
+
+func TestPostingChangesNothingThatReadersSee(t *testing.T) {
+	b := newBook(t)
+	account, start := b.open(1000), b.clock.Now().Truncate(24*time.Hour)
+	for i := range 24 {
+		c := charge(account, int64(i%5))
+		c.KeyID, c.Product = fmt.Sprint("key ", i%2), fmt.Sprint("product ", i%3)
+		_, err := b.till.Book(c)
+		require.NoError(t, err)
+		if b.clock.Advance(5 * time.Minute); i == 7 {
+			b.post()
+		}
+	}
+	read := func() string {
+		usage, err1 := ledger.UsageSince(t.Context(), b.pool, account, start)
+		days, err2 := ledger.DayTotals(t.Context(), b.pool, account, start)
+		keys, err3 := ledger.KeyTotals(t.Context(), b.pool, account, start, 10)
+		last, err4 := ledger.LastCalls(t.Context(), b.pool, account, []string{"key 1", "unused", "key 0"})
+		statement, err5 := ledger.ReadStatement(t.Context(), b.pool, account, start.AddDate(0, 0, 1), start.AddDate(0, 0, 2))
+		require.NoError(t, errors.Join(err1, err2, err3, err4, err5))
+		require.Len(t, usage, 12)
+		require.Zero(t, last[1])
+		require.Empty(t, b.audit())
+		return fmt.Sprint(usage, days, keys, last, statement)
+	}
+	before := read()
+	concurrently(4, func(int) bool { return assert.NoError(t, ledger.Post(t.Context(), b.pool)) })
+	assert.Equal(t, before, read())
+	pages, err := postgres.Column[int64](t.Context(), b.pool, `SELECT page FROM ledger.daybook`)
+	require.NoError(t, err)
+	assert.Empty(t, pages)
 }
 
 func TestFundedSumsRevisionsOfOneCause(t *testing.T) {

@@ -87,6 +87,7 @@ func TestLedgerAgreesWithItsModel(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"grant": fund(ledger.Granted, 1), "buy": fund(ledger.Bought, 1), "refund": fund(ledger.Bought, -1),
 			"take": spend((*ledger.Till).Take, true), "book": spend((*ledger.Till).Book, false),
+			"post": func(*rapid.T) { b.post() },
 			"wait": func(*rapid.T) { b.clock.Advance(5 * time.Hour) },
 		})
 

@@ -35,7 +35,7 @@ func ReadStatement(ctx context.Context, pool *pgxpool.Pool, accountID string, fr
 		err := tx.QueryRow(ctx, `
 			SELECT remaining
 				- (SELECT coalesce(sum(credits), 0) FROM ledger.transfers WHERE account_id = $1 AND pricing_version IS NOT NULL AND occurred_at >= $2)
-				+ (SELECT coalesce(sum(credits), 0) FROM ledger.usage WHERE account_id = $1 AND day >= $3)
+				+ (SELECT coalesce(sum(credits), 0) FROM ledger.usage_of($1) WHERE day >= $3)
 			FROM ledger.balances WHERE account_id = $1`, accountID, from, from).Scan(&s.Opening)
 		if err != nil {
 			return err
@@ -45,8 +45,8 @@ func ReadStatement(ctx context.Context, pool *pgxpool.Pool, accountID string, fr
 			return err
 		}
 		s.Spend, err = postgres.Select[Spend](ctx, tx, `
-			SELECT day, product, key_id, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage
-			WHERE account_id = $1 AND day >= $2 AND day < $3 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, accountID, from, until)
+			SELECT day, product, key_id, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage_of($1)
+			WHERE day >= $2 AND day < $3 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, accountID, from, until)
 		return err
 	})
 	return s, err

@@ -48,6 +48,84 @@ CREATE TABLE ledger.usage (
 ) WITH (fillfactor = 70);
 CREATE INDEX usage_by_key ON ledger.usage (account_id, key_id, day);
 
+-- A batch of charges is committed as one page here, with its balances, and is
+-- posted to the transfers and the usage a moment later, together with its
+-- neighbours. The arrays after accounts have one element for each line, and
+-- slots point into accounts.
+CREATE TABLE ledger.daybook (
+    page      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    booked_at timestamptz NOT NULL,
+    accounts  text[] COLLATE "C" NOT NULL,
+    slots     int[] NOT NULL,
+    products  text[] COLLATE "C" NOT NULL,
+    key_ids   text[] COLLATE "C" NOT NULL,
+    outcomes  text[] COLLATE "C" NOT NULL,
+    calls     bigint[] NOT NULL,
+    credits   bigint[] NOT NULL
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+CREATE TRIGGER never_amended BEFORE UPDATE OR TRUNCATE ON ledger.daybook
+    FOR EACH STATEMENT EXECUTE FUNCTION shared.refuse_change();
+
+-- lines spreads a page out as rows of usage.
+CREATE FUNCTION ledger.lines(d ledger.daybook) RETURNS TABLE (
+    calls bigint, credits bigint, last_at timestamptz, day date, account_id text, product text, key_id text, outcome text
+) LANGUAGE sql STABLE AS $$
+    SELECT l.calls, l.credits, d.booked_at, (d.booked_at AT TIME ZONE 'UTC')::date, d.accounts[l.slot], l.product, l.key_id, l.outcome
+    FROM unnest(d.slots, d.products, d.key_ids, d.outcomes, d.calls, d.credits) AS l (slot, product, key_id, outcome, calls, credits)
+    WHERE l.calls > 0 OR l.credits > 0
+$$;
+
+-- unposted returns an account's lines in the daybook. Under load the daybook is
+-- mostly pages that have been posted and await a vacuum, which its index skips.
+-- +goose StatementBegin
+CREATE FUNCTION ledger.unposted(p_account text) RETURNS SETOF ledger.usage LANGUAGE plpgsql STABLE ROWS 5
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT l.calls, l.credits, l.last_at, l.day, l.account_id::shared.id, l.product::shared.id, l.key_id::shared.id, l.outcome::shared.id
+    FROM ledger.daybook d, ledger.lines(d) l WHERE d.page > 0 AND p_account = ANY (d.accounts) AND l.account_id = p_account;
+END $$;
+-- +goose StatementEnd
+
+-- usage_of is what readers use. One day, product, key and outcome can have several rows.
+CREATE FUNCTION ledger.usage_of(p_account text) RETURNS SETOF ledger.usage LANGUAGE sql STABLE AS $$
+    SELECT * FROM ledger.usage WHERE account_id = p_account UNION ALL SELECT * FROM ledger.unposted(p_account)
+$$;
+
+-- post moves the oldest pages into the transfers and the usage, and returns how
+-- many. A page is in one posting only, so its number makes a transfer's cause.
+-- +goose StatementBegin
+CREATE FUNCTION ledger.post(p_pages int) RETURNS int LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET work_mem = '32MB'
+AS $$
+DECLARE
+    posted int;
+BEGIN
+    IF NOT pg_try_advisory_xact_lock('ledger.daybook'::regclass::oid::bigint) THEN
+        RETURN 0;
+    END IF;
+    WITH pages AS (
+        DELETE FROM ledger.daybook d WHERE ctid = ANY (ARRAY(SELECT ctid FROM ledger.daybook ORDER BY page LIMIT p_pages))
+        RETURNING page, d
+    ), sums AS (
+        SELECT sum(l.calls)::bigint AS calls, sum(l.credits)::bigint AS credits, max(l.last_at) AS last_at,
+            l.day, l.account_id, l.product, l.key_id, l.outcome, min(page) AS page
+        FROM pages, ledger.lines(d) l GROUP BY l.account_id, l.day, l.product, l.key_id, l.outcome
+    ), counted AS (
+        INSERT INTO ledger.usage AS u SELECT calls, credits, last_at, day, account_id, product, key_id, outcome FROM sums
+        ON CONFLICT (account_id, day, product, key_id, outcome) DO UPDATE
+        SET calls = u.calls + excluded.calls, credits = u.credits + excluded.credits, last_at = greatest(u.last_at, excluded.last_at)
+    ), transferred AS (
+        INSERT INTO ledger.transfers
+        SELECT max(last_at), -sum(credits), account_id, min(page) || '.' || row_number() OVER (PARTITION BY account_id), 'revenue:' || product
+        FROM sums WHERE credits > 0 GROUP BY account_id, day, product
+    )
+    SELECT count(*) INTO posted FROM pages;
+    RETURN posted;
+END $$;
+-- +goose StatementEnd
+
 -- The events that products have metered, so that a repeat is charged once.
 -- event is a hash of the product and its event id.
 CREATE TABLE ledger.events (
@@ -96,7 +174,6 @@ SET lock_timeout = '3s'
 AS $$
 DECLARE
     recorded     bigint[] := shared.claim_batch(p_committer, p_serial);
-    today        date := p_now AT TIME ZONE 'UTC';
     verdicts     bigint[] := array_fill(0::bigint, ARRAY[cardinality(p_item_lines)]);
     afters       bigint[] := verdicts;
     line_calls   bigint[] := array_fill(0::bigint, ARRAY[cardinality(p_keys)]);
@@ -161,21 +238,10 @@ BEGIN
         FROM unnest(p_accounts, balances) AS a (id, remaining) WHERE b.account_id = a.id AND b.remaining <> a.remaining;
     END IF;
 
-    -- The account's lock covers its usage, so no other writer can insert the same row.
-    MERGE INTO ledger.usage u
-    USING (
-        SELECT * FROM unnest(p_line_accounts, p_keys, p_products, p_outcomes, line_calls, line_credits)
-            AS l (slot, key_id, product, outcome, calls, credits)
-        WHERE calls > 0 OR credits > 0
-    ) l ON (u.account_id, u.day, u.product, u.key_id, u.outcome) = (p_accounts[l.slot], today, l.product, l.key_id, l.outcome)
-    WHEN MATCHED THEN UPDATE SET calls = u.calls + l.calls, credits = u.credits + l.credits, last_at = p_now
-    WHEN NOT MATCHED THEN INSERT VALUES (l.calls, l.credits, p_now, today, p_accounts[l.slot], l.product, l.key_id, l.outcome);
-
-    INSERT INTO ledger.transfers
-    SELECT p_now, -l.credits, p_accounts[l.slot], p_committer || to_hex(p_serial * 1024 + l.n), 'revenue:' || l.product
-    FROM unnest(p_line_accounts, p_products, line_credits) WITH ORDINALITY AS l (slot, product, credits, n)
-    WHERE l.credits > 0;
-
+    IF 0 = ANY (verdicts) THEN
+        INSERT INTO ledger.daybook (booked_at, accounts, slots, products, key_ids, outcomes, calls, credits)
+        VALUES (p_now, p_accounts, p_line_accounts, p_products, p_keys, p_outcomes, line_calls, line_credits);
+    END IF;
     RETURN shared.record_batch(p_committer, verdicts || p_credits || afters);
 END $$;
 -- +goose StatementEnd

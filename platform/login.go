@@ -41,8 +41,7 @@ func (c *Core) RequestLogin(ctx context.Context, email, requestID string) error 
 		if err != nil {
 			return err
 		}
-		_, err = c.jobs.InsertTx(ctx, tx.Tx, job, nil)
-		return err
+		return c.enqueue(ctx, tx, job)
 	})
 }
 

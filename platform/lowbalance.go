@@ -40,7 +40,7 @@ func (c *Core) queueLowBalanceMail(ctx context.Context) error {
 		}
 		for _, accountID := range accountIDs {
 			if profile := profiles[accountID]; profile.Proven {
-				if _, err := c.jobs.InsertTx(ctx, tx.Tx, lowBalanceMail{accountID, profile.Balance.LowMark}, nil); err != nil {
+				if err := c.enqueue(ctx, tx, lowBalanceMail{accountID, profile.Balance.LowMark}); err != nil {
 					return err
 				}
 			}

@@ -36,6 +36,15 @@ func (c *Core) jobConfig() *river.Config {
 	}
 }
 
+// enqueue adds a job that runs only if tx commits.
+func (c *Core) enqueue(ctx context.Context, tx *postgres.Tx, job river.JobArgs) error {
+	driver, err := tx.Driver(ctx)
+	if err == nil {
+		_, err = c.jobs.InsertTx(ctx, driver, job, nil)
+	}
+	return err
+}
+
 // warningsOnly keeps River's running commentary out of the log.
 type warningsOnly struct{ slog.Handler }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -43,6 +44,7 @@ func main() {
 		kong.HelpOptions{Compact: true},
 	)
 	invoked.FatalIfErrorf(invoked.Run())
+	runtime.KeepAlive(ballast)
 }
 
 type versionCommand struct{}

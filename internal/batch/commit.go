@@ -3,7 +3,6 @@ package batch
 import (
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"time"
 
@@ -41,10 +40,7 @@ type Write[In, Out any] func(ctx context.Context, id ID, calls []Call[In, Out]) 
 // A call that ends in an error may still have been committed, if the database
 // stayed out of reach for the whole budget.
 func Commit[In, Out any](write Write[In, Out]) func([]Call[In, Out]) {
-	// The name is short, because the ledger keeps it in every transfer.
-	var name [6]byte
-	rand.Read(name[:])
-	c := &committer[In, Out]{write: write, last: ID{Committer: base64.RawURLEncoding.EncodeToString(name[:])}}
+	c := &committer[In, Out]{write: write, last: ID{Committer: rand.Text()}}
 	return func(calls []Call[In, Out]) {
 		ctx, cancel := context.WithTimeout(context.Background(), commitBudget)
 		defer cancel()

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -56,6 +57,8 @@ type Queue[In, Out any] struct {
 	mu      sync.Mutex
 	waiting []*group[In, Out]
 	running bool
+	// lastSize is the best guess at the next batch's.
+	lastSize int
 }
 
 type group[In, Out any] struct {
@@ -81,7 +84,7 @@ func (q *Queue[In, Out]) Do(item In) (Out, error) {
 			var none Out
 			return none, ErrOverloaded
 		}
-		q.waiting = append(q.waiting, &group[In, Out]{opened: time.Now(), done: make(chan struct{})})
+		q.waiting = append(q.waiting, &group[In, Out]{calls: make([]Call[In, Out], 0, q.lastSize), opened: time.Now(), done: make(chan struct{})})
 	}
 	g := q.waiting[len(q.waiting)-1]
 	index := len(g.calls)
@@ -108,7 +111,7 @@ func (q *Queue[In, Out]) drain() {
 			return
 		}
 		g := q.waiting[0]
-		q.waiting[0], q.waiting = nil, q.waiting[1:]
+		q.waiting, q.lastSize = slices.Delete(q.waiting, 0, 1), len(g.calls)
 		q.mu.Unlock()
 		q.run(g)
 	}
