@@ -4,7 +4,7 @@ PACKAGES ?= ./...
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 # The commit id goes into the binary, and from there into the ledger.
-BUILD = CGO_ENABLED=0 go build -buildvcs=auto
+BUILD = CGO_ENABLED=0 go build -buildvcs=auto -trimpath
 
 .PHONY: build install dist run bench test test-race test-faults test-browser test-docs test-stripe lint
 
@@ -18,7 +18,7 @@ install: build
 dist:
 	rm -rf dist
 	for platform in $(PLATFORMS); do \
-		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -trimpath -ldflags=-s -o dist/forumd-$$platform ./cmd/forumd || exit; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -ldflags=-s -o dist/forumd-$$platform ./cmd/forumd || exit; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) forumd-* >SHA256SUMS
 

@@ -43,13 +43,14 @@ type serial struct {
 // services checks service tokens without a query.
 type services struct {
 	kind token.Kind
-	// genuine spares a token that has been verified the next verification.
+	// genuine spares a token that has been verified the next verification. Only
+	// the operator can add to it.
 	genuine    *otter.Cache[string, serial]
 	firstValid atomic.Pointer[map[string]int64]
 }
 
 func newServices(key keyring.Key) *services {
-	return &services{kind: serviceTokens(key), genuine: otter.Must(&otter.Options[string, serial]{MaximumSize: 1000})}
+	return &services{kind: serviceTokens(key), genuine: otter.Must(&otter.Options[string, serial]{})}
 }
 
 func (s *services) sync(ctx context.Context, db postgres.Querier) error {

@@ -25,7 +25,7 @@ func Audit(ctx context.Context, db postgres.Querier) ([]Finding, error) {
 		), used AS (
 			SELECT account_id, sum(credits) AS spent FROM ledger.usage GROUP BY account_id
 		), unposted AS (
-			SELECT l.account_id, sum(l.credits) AS spent FROM ledger.daybook d, ledger.lines(d) l GROUP BY l.account_id
+			SELECT account_id, sum(l.credits) AS spent FROM ledger.daybook d, ledger.lines(d) l, ledger.unlabel(l.label) GROUP BY account_id
 		)
 		SELECT account_id, format('%s is %s, but the transfers give %s', what, coalesce(stored::text, 'missing'), booked)
 		FROM ledger.balances b FULL JOIN book USING (account_id) FULL JOIN used USING (account_id) FULL JOIN unposted USING (account_id),

@@ -19,6 +19,7 @@ const eventRetention = 24 * time.Hour
 
 // Charge is what one call costs. It may cost nothing and still be counted.
 type Charge struct {
+	// These are identifiers, without spaces.
 	AccountID, KeyID, Product string
 	Outcome                   Outcome
 	Credits                   int64
@@ -64,8 +65,8 @@ func (t *Till) write(ctx context.Context, id batch.ID, calls []call) error {
 
 	n, b := len(calls), newColumns(accounts, calls)
 	var outcome []int64
-	err := t.pool.QueryRow(ctx, `SELECT ledger.charge($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
-		id.Committer, id.Serial, t.now(), accounts, b.asked, b.lineAccounts, b.keys, b.products, b.outcomes,
+	err := t.pool.QueryRow(ctx, `SELECT ledger.charge($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		id.Committer, id.Serial, t.now(), accounts, b.asked, b.lineAccounts, b.labels,
 		b.itemLines, b.calls, b.credits, b.floors, b.events, b.fingerprints,
 	).Scan(&outcome)
 	if err != nil {
@@ -82,8 +83,8 @@ type columns struct {
 	// For each account.
 	asked []int64
 	// For each line.
-	lineAccounts             []int32
-	keys, products, outcomes []string
+	lineAccounts []int32
+	labels       []string
 	// For each item. The last two are nil if no item has an event.
 	itemLines, calls []int32
 	credits, floors  []int64
@@ -92,16 +93,9 @@ type columns struct {
 }
 
 func newColumns(accounts []string, calls []call) *columns {
-	type line struct {
-		account      int
-		key, product string
-		outcome      Outcome
-	}
-	n, lineGuess := len(calls), len(accounts)
-	lines := make(map[line]int32, lineGuess)
+	n, lines := len(calls), make(map[string]int32, len(accounts))
 	b := &columns{
-		asked: make([]int64, len(accounts)), lineAccounts: make([]int32, 0, lineGuess),
-		keys: make([]string, 0, lineGuess), products: make([]string, 0, lineGuess), outcomes: make([]string, 0, lineGuess),
+		asked: make([]int64, len(accounts)), lineAccounts: make([]int32, 0, len(accounts)), labels: make([]string, 0, len(accounts)),
 		itemLines: make([]int32, n), calls: make([]int32, n), credits: make([]int64, n), floors: make([]int64, n),
 	}
 	for i := range calls {
@@ -109,12 +103,11 @@ func newColumns(accounts []string, calls []call) *columns {
 		account, _ := slices.BinarySearch(accounts, item.AccountID)
 		b.asked[account] += item.Credits
 
-		l := line{account, item.KeyID, item.Product, item.Outcome}
-		if b.itemLines[i] = lines[l]; b.itemLines[i] == 0 {
-			b.lineAccounts = append(b.lineAccounts, int32(account+1))
-			b.keys, b.products, b.outcomes = append(b.keys, l.key), append(b.products, l.product), append(b.outcomes, string(l.outcome))
-			b.itemLines[i] = int32(len(b.keys))
-			lines[l] = b.itemLines[i]
+		label := item.AccountID + " " + item.Product + " " + item.KeyID + " " + string(item.Outcome)
+		if b.itemLines[i] = lines[label]; b.itemLines[i] == 0 {
+			b.lineAccounts, b.labels = append(b.lineAccounts, int32(account+1)), append(b.labels, label)
+			b.itemLines[i] = int32(len(b.labels))
+			lines[label] = b.itemLines[i]
 		}
 
 		b.credits[i], b.floors[i] = item.Credits, item.floor

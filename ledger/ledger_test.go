@@ -132,7 +132,7 @@ func TestPostingChangesNothingThatReadersSee(t *testing.T) {
 	account, start := b.open(1000), b.clock.Now().Truncate(24*time.Hour)
 	for i := range 24 {
 		c := charge(account, int64(i%5))
-		c.KeyID, c.Product = fmt.Sprint("key ", i%2), fmt.Sprint("product ", i%3)
+		c.KeyID, c.Product = fmt.Sprint("key_", i%2), fmt.Sprint("product-", i%3)
 		_, err := b.till.Book(c)
 		require.NoError(t, err)
 		if b.clock.Advance(5 * time.Minute); i == 7 {
@@ -143,7 +143,7 @@ func TestPostingChangesNothingThatReadersSee(t *testing.T) {
 		usage, err1 := ledger.UsageSince(t.Context(), b.pool, account, start)
 		days, err2 := ledger.DayTotals(t.Context(), b.pool, account, start)
 		keys, err3 := ledger.KeyTotals(t.Context(), b.pool, account, start, 10)
-		last, err4 := ledger.LastCalls(t.Context(), b.pool, account, []string{"key 1", "unused", "key 0"})
+		last, err4 := ledger.LastCalls(t.Context(), b.pool, account, []string{"key_1", "unused", "key_0"})
 		statement, err5 := ledger.ReadStatement(t.Context(), b.pool, account, start.AddDate(0, 0, 1), start.AddDate(0, 0, 2))
 		require.NoError(t, errors.Join(err1, err2, err3, err4, err5))
 		require.Len(t, usage, 12)

@@ -8,7 +8,7 @@ import (
 const (
 	// balanceLifetime is how long a balance is trusted to admit calls. Refusing
 	// always asks the database, so only spend elsewhere can go unseen this long.
-	balanceLifetime = 250 * time.Millisecond
+	balanceLifetime = 500 * time.Millisecond
 	sweepEvery      = 2 * time.Second
 )
 

@@ -50,29 +50,28 @@ CREATE INDEX usage_by_key ON ledger.usage (account_id, key_id, day);
 
 -- A batch of charges is committed as one page here, with its balances, and is
 -- posted to the transfers and the usage a moment later, together with its
--- neighbours. The arrays after accounts have one element for each line, and
--- slots point into accounts.
+-- neighbours. The arrays have one element for each line, whose label is its
+-- account, product, key and outcome, with a space between each.
 CREATE TABLE ledger.daybook (
     page      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     booked_at timestamptz NOT NULL,
-    accounts  text[] COLLATE "C" NOT NULL,
-    slots     int[] NOT NULL,
-    products  text[] COLLATE "C" NOT NULL,
-    key_ids   text[] COLLATE "C" NOT NULL,
-    outcomes  text[] COLLATE "C" NOT NULL,
-    calls     bigint[] NOT NULL,
+    labels    text[] COLLATE "C" NOT NULL,
+    calls     int[] NOT NULL,
     credits   bigint[] NOT NULL
 ) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
 CREATE TRIGGER never_amended BEFORE UPDATE OR TRUNCATE ON ledger.daybook
     FOR EACH STATEMENT EXECUTE FUNCTION shared.refuse_change();
 
--- lines spreads a page out as rows of usage.
-CREATE FUNCTION ledger.lines(d ledger.daybook) RETURNS TABLE (
-    calls bigint, credits bigint, last_at timestamptz, day date, account_id text, product text, key_id text, outcome text
-) LANGUAGE sql STABLE AS $$
-    SELECT l.calls, l.credits, d.booked_at, (d.booked_at AT TIME ZONE 'UTC')::date, d.accounts[l.slot], l.product, l.key_id, l.outcome
-    FROM unnest(d.slots, d.products, d.key_ids, d.outcomes, d.calls, d.credits) AS l (slot, product, key_id, outcome, calls, credits)
-    WHERE l.calls > 0 OR l.credits > 0
+CREATE FUNCTION ledger.lines(d ledger.daybook) RETURNS TABLE (label text, calls bigint, credits bigint, day date)
+LANGUAGE sql STABLE AS $$
+    SELECT l.label, l.calls::bigint, l.credits, (d.booked_at AT TIME ZONE 'UTC')::date
+    FROM unnest(d.labels, d.calls, d.credits) AS l (label, calls, credits) WHERE l.calls > 0 OR l.credits > 0
+$$;
+
+CREATE FUNCTION ledger.unlabel(label text) RETURNS TABLE (account_id shared.id, product shared.id, key_id shared.id, outcome shared.id)
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT split_part(label, ' ', 1)::shared.id, split_part(label, ' ', 2)::shared.id,
+        split_part(label, ' ', 3)::shared.id, split_part(label, ' ', 4)::shared.id
 $$;
 
 -- unposted returns an account's lines in the daybook. Under load the daybook is
@@ -81,10 +80,12 @@ $$;
 CREATE FUNCTION ledger.unposted(p_account text) RETURNS SETOF ledger.usage LANGUAGE plpgsql STABLE ROWS 5
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 AS $$
+DECLARE
+    prefix text := p_account || ' ';
 BEGIN
     RETURN QUERY
-    SELECT l.calls, l.credits, l.last_at, l.day, l.account_id::shared.id, l.product::shared.id, l.key_id::shared.id, l.outcome::shared.id
-    FROM ledger.daybook d, ledger.lines(d) l WHERE d.page > 0 AND p_account = ANY (d.accounts) AND l.account_id = p_account;
+    SELECT l.calls, l.credits, d.booked_at, l.day, named.*
+    FROM ledger.daybook d, ledger.lines(d) l, ledger.unlabel(l.label) named WHERE d.page > 0 AND starts_with(l.label, prefix);
 END $$;
 -- +goose StatementEnd
 
@@ -109,17 +110,19 @@ BEGIN
         DELETE FROM ledger.daybook d WHERE ctid = ANY (ARRAY(SELECT ctid FROM ledger.daybook ORDER BY page LIMIT p_pages))
         RETURNING page, d
     ), sums AS (
-        SELECT sum(l.calls)::bigint AS calls, sum(l.credits)::bigint AS credits, max(l.last_at) AS last_at,
-            l.day, l.account_id, l.product, l.key_id, l.outcome, min(page) AS page
-        FROM pages, ledger.lines(d) l GROUP BY l.account_id, l.day, l.product, l.key_id, l.outcome
+        SELECT sum(l.calls)::bigint AS calls, sum(l.credits)::bigint AS credits, max((d).booked_at) AS last_at,
+            l.day, l.label, min(page) AS page
+        FROM pages, ledger.lines(d) l GROUP BY l.label, l.day
+    ), named AS (
+        SELECT * FROM sums, ledger.unlabel(label)
     ), counted AS (
-        INSERT INTO ledger.usage AS u SELECT calls, credits, last_at, day, account_id, product, key_id, outcome FROM sums
+        INSERT INTO ledger.usage AS u SELECT calls, credits, last_at, day, account_id, product, key_id, outcome FROM named
         ON CONFLICT (account_id, day, product, key_id, outcome) DO UPDATE
         SET calls = u.calls + excluded.calls, credits = u.credits + excluded.credits, last_at = greatest(u.last_at, excluded.last_at)
     ), transferred AS (
         INSERT INTO ledger.transfers
         SELECT max(last_at), -sum(credits), account_id, min(page) || '.' || row_number() OVER (PARTITION BY account_id), 'revenue:' || product
-        FROM sums WHERE credits > 0 GROUP BY account_id, day, product
+        FROM named WHERE credits > 0 GROUP BY account_id, day, product
     )
     SELECT count(*) INTO posted FROM pages;
     RETURN posted;
@@ -149,7 +152,7 @@ CREATE FUNCTION ledger.is_dip(mark bigint, before bigint, after bigint) RETURNS 
 -- charge books one batch, which comes as three sets of parallel arrays:
 --
 --   accounts, sorted, which is the order of locking, with all that is asked of each;
---   lines, one for each account, key, product and outcome;
+--   lines, as the daybook has them;
 --   items, in the order in which they are decided. One is refused if it would
 --   leave less than its floor.
 --
@@ -163,7 +166,7 @@ CREATE FUNCTION ledger.is_dip(mark bigint, before bigint, after bigint) RETURNS 
 CREATE FUNCTION ledger.charge(
     p_committer text, p_serial bigint, p_now timestamptz,
     p_accounts text[], p_asked bigint[],
-    p_line_accounts int[], p_keys text[], p_products text[], p_outcomes text[],
+    p_line_accounts int[], p_labels text[],
     p_item_lines int[], p_calls int[], p_credits bigint[], p_floors bigint[], p_events uuid[], p_fingerprints bigint[]
 ) RETURNS bigint[] LANGUAGE plpgsql
 -- Every join is an index lookup for each element of an array. The planner is
@@ -176,7 +179,7 @@ DECLARE
     recorded     bigint[] := shared.claim_batch(p_committer, p_serial);
     verdicts     bigint[] := array_fill(0::bigint, ARRAY[cardinality(p_item_lines)]);
     afters       bigint[] := verdicts;
-    line_calls   bigint[] := array_fill(0::bigint, ARRAY[cardinality(p_keys)]);
+    line_calls   int[] := array_fill(0, ARRAY[cardinality(p_labels)]);
     line_credits bigint[] := line_calls;
     balances bigint[]; marks bigint[];
     all_booked boolean := true;
@@ -239,8 +242,7 @@ BEGIN
     END IF;
 
     IF 0 = ANY (verdicts) THEN
-        INSERT INTO ledger.daybook (booked_at, accounts, slots, products, key_ids, outcomes, calls, credits)
-        VALUES (p_now, p_accounts, p_line_accounts, p_products, p_keys, p_outcomes, line_calls, line_credits);
+        INSERT INTO ledger.daybook (booked_at, labels, calls, credits) VALUES (p_now, p_labels, line_calls, line_credits);
     END IF;
     RETURN shared.record_batch(p_committer, verdicts || p_credits || afters);
 END $$;

@@ -76,12 +76,17 @@ func JSON[T any](c echo.Context, status int, value T) error {
 	return Blob(c, status, echo.MIMEApplicationJSON, buf.Bytes())
 }
 
-// Blob answers with bytes. Their length is stated, so they go out unchunked.
+// measuredByServer is the size up to which net/http states a body's length itself.
+const measuredByServer = 2048
+
+// Blob answers with bytes, which go out unchunked.
 func Blob(c echo.Context, status int, contentType string, body []byte) error {
 	response := c.Response()
-	values := []string{contentType, strconv.Itoa(len(body))}
 	header := response.Header()
-	header[echo.HeaderContentType], header[echo.HeaderContentLength] = values[:1:1], values[1:]
+	header[echo.HeaderContentType] = []string{contentType}
+	if len(body) > measuredByServer {
+		header[echo.HeaderContentLength] = []string{strconv.Itoa(len(body))}
+	}
 	response.WriteHeader(status)
 	_, _ = response.Write(body) // A caller who has hung up is no fault of ours.
 	return nil

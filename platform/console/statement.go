@@ -34,9 +34,13 @@ func (v *visit) statement() error {
 	for i, spend := range statement.Spend {
 		keyIDs[i] = spend.KeyID
 	}
-	names, err := v.core.KeyNames(v.ctx(), v.caller, keyIDs)
+	slices.Sort(keyIDs)
+	names, err := v.core.KeyNames(v.ctx(), v.caller, slices.Compact(keyIDs))
 	if err != nil {
 		return err
+	}
+	for keyID, name := range names {
+		names[keyID] = defuse(name)
 	}
 	var file bytes.Buffer
 	if err := csv.NewWriter(&file).WriteAll(statementRows(month, statement, names)); err != nil {
@@ -73,7 +77,7 @@ func statementRows(month time.Time, s ledger.Statement, keyNames map[string]stri
 	var balance int64
 	for _, l := range lines {
 		balance += l.credits
-		rows = append(rows, []string{l.day.Format(time.DateOnly), l.kind, l.product, l.keyID, defuse(keyNames[l.keyID]), l.calls, digits(l.credits), digits(balance)})
+		rows = append(rows, []string{l.day.Format(time.DateOnly), l.kind, l.product, l.keyID, keyNames[l.keyID], l.calls, digits(l.credits), digits(balance)})
 	}
 	return append(rows, []string{month.AddDate(0, 1, -1).Format(time.DateOnly), "closing_balance", "", "", "", "", "", digits(balance)})
 }
