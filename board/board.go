@@ -45,17 +45,22 @@ type Board struct {
 	admitted slots
 	waiters  *waiters
 	writes   *batch.Queue[*write, receipt]
+	// Threads are dealt between two queues, so that one batch of pages is being
+	// sent while the next is being read.
+	reads [2]*batch.Queue[span, *excerpt]
 	// Readers who wait have a queue of their own, so that a crowd of them
 	// waking together delays nobody else.
-	reads, waitingReads *batch.Queue[span, *excerpt]
-	probes              *batch.Queue[struct{}, struct{}]
+	waitingReads *batch.Queue[span, *excerpt]
+	probes       *batch.Queue[struct{}, struct{}]
 }
 
 // New returns a board on a migrated database.
 func New(pool *pgxpool.Pool, config Config) *Board {
 	b := &Board{pool: pool, config: config, admitted: make(slots, maxConcurrent), waiters: newWaiters()}
 	b.writes = batch.NewQueue("board_writes", batch.Commit(b.commitWrites))
-	b.reads = batch.NewReader("board_reads", b.loadExcerpts)
+	for i := range b.reads {
+		b.reads[i] = batch.NewReader("board_reads", b.loadExcerpts)
+	}
 	b.waitingReads = batch.NewReader("board_waiting_reads", b.loadExcerpts)
 	b.probes = batch.NewReader("board_probes", func(ctx context.Context, _ []struct{}) (map[struct{}]struct{}, error) {
 		return nil, migrations.Check(ctx, pool)

@@ -130,7 +130,7 @@ func (b *Board) findExcerpt(ctx context.Context, s span, wait time.Duration) (*e
 		return nil, err
 	}
 	defer done()
-	return b.reads.Do(s)
+	return b.reads[int(s.threadID[0])%len(b.reads)].Do(s)
 }
 
 // next returns the query that goes on from the messages just read.
