@@ -1,4 +1,5 @@
 GOLANGCI_LINT ?= golangci-lint
+FUZZTIME ?= 1m
 PREFIX ?= /usr/local
 PACKAGES ?= ./...
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
@@ -6,7 +7,7 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # The commit id goes into the binary, and from there into the ledger.
 BUILD = CGO_ENABLED=0 go build -buildvcs=auto -trimpath
 
-.PHONY: build install dist run bench test test-race test-faults test-browser test-docs test-stripe lint
+.PHONY: build install dist run bench test test-race fuzz test-faults test-browser test-docs test-stripe lint
 
 build:
 	$(BUILD) -o bin/forumd ./cmd/forumd
@@ -28,13 +29,21 @@ run: build
 bench: build
 	go run ./bench $(BENCH)
 
+# Go's test cache does not know that the end-to-end tests build forumd.
 test:
-	go test $(PACKAGES)
+	go test -count 1 $(PACKAGES)
 
 test-race:
-	go test -race $(PACKAGES)
+	go test -count 1 -race $(PACKAGES)
 
-# Needs pgbouncer and caddy. The build of forumd is not in the key of Go's test cache.
+fuzz:
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Secret ./internal/entitlement
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Path ./gate
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Amount ./platform/console
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Cursor ./board
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Reference ./board
+
+# Needs pgbouncer and caddy.
 test-faults:
 	go test -tags faults -count 1 -v -run '^Test(Fault|Package)' ./e2e
 

@@ -87,7 +87,7 @@ func (c benchCase) sample(ctx context.Context, index int) error {
 
 // observation is what the server and the books say at one moment.
 type observation struct {
-	// wrong counts the answers that are neither right nor a 503.
+	// wrong counts the answers that are neither right nor shed.
 	wrong        int64
 	tally, bytes int64
 }
@@ -108,7 +108,9 @@ func (r *rig) observe(ctx context.Context, c benchCase) (o observation, err erro
 			if series[1] != "ops" {
 				total += count
 			}
-			if status >= http.StatusMultipleChoices && status != http.StatusServiceUnavailable && status != c.refusal {
+			// The gate reports a product that sheds, as the board does, with a 502.
+			shed := status == http.StatusServiceUnavailable || status == http.StatusBadGateway
+			if status >= http.StatusMultipleChoices && !shed && status != c.refusal {
 				o.wrong += int64(count)
 			}
 		}

@@ -1,7 +1,6 @@
 package board
 
 import (
-	"flag"
 	"net/http"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/proptest"
 )
 
 func TestNegotiation(t *testing.T) {
@@ -79,11 +79,10 @@ func TestLargestMessageAndCheckpointFitTogether(t *testing.T) {
 }
 
 func TestAnyLegalTextComesBackUnchanged(t *testing.T) {
-	require.NoError(t, flag.Set("rapid.seed", "1"))
 	n := newNode(t)
 	hostile := rapid.SampledFrom([]string{"\n", "\r", "\t", "\n\n# Heading\n", "```", "</code><script>", `"`, `\`, `\u0000`, "\u2028", "\ufeff", "e\u0301"})
 	ordinary := rapid.StringOf(rapid.Rune().Filter(func(r rune) bool { return r >= ' ' }))
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		piece := "x" + strings.Join(rapid.SliceOfN(rapid.OneOf(hostile, ordinary), 0, 8).Draw(t, "pieces"), "")
 		text := strings.Repeat(piece, rapid.IntRange(1, maxTextBytes/len(piece)).Draw(t, "repeats"))
 		line := []rune(strings.Join(strings.FieldsFunc(piece, unicode.IsControl), ""))

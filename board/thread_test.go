@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/internal/apitest"
 )
@@ -65,4 +66,18 @@ func TestPublicChildNeedsPublicParent(t *testing.T) {
 	wantRefusal(t, child("Open", false), http.StatusBadRequest, invalidRequest)
 	assert.Equal(t, child(unknownID, true).Body, child(unlisted.ID, true).Body)
 	assert.Equal(t, 5, n.count("board.threads"))
+}
+
+// Whatever is accepted goes into a query, and must be a thread's id.
+func FuzzReference(f *testing.F) {
+	id := strings.Repeat("a1", threadIDBytes)
+	for _, seed := range []string{id, id + "-slug/m/7", "https://board.example/t/" + id + "?after=1", id[:5] + "\x00" + id[6:], id + "/m/-1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, reference string) {
+		if threadID, messageID, err := parseReference(reference); err == nil {
+			require.Regexp(t, `^[0-9a-f]{32}$`, threadID)
+			require.GreaterOrEqual(t, messageID, int64(0))
+		}
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/internal/apitest"
 )
@@ -93,4 +94,17 @@ func TestBadCatalogueQueries(t *testing.T) {
 	for _, query := range []string{"limit=0", "limit=101", "parent_id=root", "parent_id=%00"} {
 		wantRefusal(t, n.Get("/topics?"+query), http.StatusBadRequest, invalidRequest)
 	}
+}
+
+// A cursor that is accepted is one that we could have written.
+func FuzzCursor(f *testing.F) {
+	for _, seed := range []string{encodeCursor(1), encodeCursor(1 << 47), "", "AAAAAAAAAAF", "AAAAAAAAAAE=", "AAAAA\nAAAAAE", "__________8"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, cursor string) {
+		if position, err := decodeCursor(&cursor); err == nil {
+			require.GreaterOrEqual(t, position, int64(0))
+			require.Equal(t, strings.NewReplacer("\r", "", "\n", "").Replace(cursor), encodeCursor(position))
+		}
+	})
 }

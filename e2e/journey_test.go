@@ -81,6 +81,31 @@ func TestDevJourneyAndRestarts(t *testing.T) {
 	n.stop()
 }
 
+// An operator may choose any of pgx's ways of sending a query, for a pooler's sake.
+func TestEveryQueryModeWorks(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"cache_describe", "describe_exec", "exec", "simple_protocol"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			d := newDeployment(t, "SIGNUPS_PER_DAY=5")
+			n := d.node("DATABASE_URL=" + d.DatabaseURL + "&default_query_exec_mode=" + mode).start()
+			journey(n, d.Mail.Next)
+
+			a, product := n.signUp(), n.Gate.As(n.run("product", "token", "agentboard"))
+			for _, fields := range []string{`"units":0`, `"units":950,"event_id":"e"`, `"units":950,"event_id":"e"`} {
+				assert.True(t, apitest.Decode[metered](product.Post("/service/v1/meter", `{"key":"`+a.Key.Secret+`",`+fields+`}`)).Allowed)
+			}
+			assert.EqualValues(t, 50, a.Balance().Remaining)
+			for _, path := range []string{"/v1/keys", "/v1/account/events", "/v1/account/payments", "/v1/status"} {
+				a.Get(path).Want(http.StatusOK)
+			}
+			n.run("account", "close", a.Email)
+			n.stop()
+			assert.NotContains(t, n.log(), `"level":"ERROR"`)
+		})
+	}
+}
+
 func TestNoSecretIsStoredOrLogged(t *testing.T) {
 	t.Parallel()
 	d := newDeployment(t)

@@ -118,7 +118,7 @@ func newColumns(accounts []string, calls []call) *columns {
 			if b.events == nil {
 				b.events, b.fingerprints = make([]pgtype.UUID, n), make([]int64, n)
 			}
-			event, fingerprint := sha256.Sum256([]byte(item.Product+" "+item.EventID)), sha256.Sum256([]byte(item.Fingerprint))
+			event, fingerprint := sha256.Sum256([]byte(item.AccountID+" "+item.Product+" "+item.EventID)), sha256.Sum256([]byte(item.Fingerprint))
 			b.events[i], b.fingerprints[i] = pgtype.UUID{Bytes: [16]byte(event[:]), Valid: true}, int64(binary.BigEndian.Uint64(fingerprint[:]))
 		}
 	}

@@ -1,7 +1,6 @@
 package ledger_test
 
 import (
-	"flag"
 	"fmt"
 	"testing"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"forum.bot/forum/internal/proptest"
 	"forum.bot/forum/internal/testdb"
 	"forum.bot/forum/ledger"
 )
@@ -51,20 +51,13 @@ func (m *model) charge(c ledger.Charge, covered bool) ledger.Receipt {
 	return ledger.Receipt{Credits: c.Credits, Remaining: m.remaining()}
 }
 
-func init() {
-	// Another seed can be given on the command line.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-}
-
 // The charges go through two nodes, one of which loses replies from the database.
 func TestLedgerAgreesWithItsModel(t *testing.T) {
 	b := newBook(t)
 	link := testdb.NewLink(t, b.pool.Config().ConnString())
 	tills := []*ledger.Till{b.till, ledger.NewTill(testdb.Open(t, link.URL), b.clock.Now)}
 
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		account, m := b.open(0), &model{causes: map[string]bool{}, events: map[string]int64{}}
 		fund := func(provenance ledger.Provenance, sign int64) func(*rapid.T) {
 			return func(t *rapid.T) {

@@ -126,6 +126,14 @@ func TestEventIsChargedOnceForADay(t *testing.T) {
 	}
 	assert.Equal(t, 1, concurrently(30, book))
 
+	accounts := []string{b.open(100), b.open(100), b.open(100)}
+	assert.Equal(t, len(accounts), concurrently(30, func(i int) bool {
+		other := event
+		other.AccountID = accounts[i%len(accounts)]
+		receipt, err := b.till.Take(other)
+		return assert.NoError(t, err) && receipt.Verdict == ledger.Booked
+	}), "each account has its own events")
+
 	for _, step := range []struct {
 		wait   time.Duration
 		booked bool

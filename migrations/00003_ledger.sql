@@ -130,7 +130,7 @@ END $$;
 -- +goose StatementEnd
 
 -- The events that products have metered, so that a repeat is charged once.
--- event is a hash of the product and its event id.
+-- event is a hash of the account, the product and its event id.
 CREATE TABLE ledger.events (
     booked_at   timestamptz NOT NULL,
     credits     bigint NOT NULL,
@@ -182,9 +182,9 @@ DECLARE
     line_calls   int[] := array_fill(0, ARRAY[cardinality(p_labels)]);
     line_credits bigint[] := line_calls;
     balances bigint[]; marks bigint[];
-    all_booked boolean := true;
-    line int; account int; after bigint;
-    earlier record;
+    -- The batch's events that have been booked, before it or earlier in it.
+    seen uuid[]; seen_fingerprints bigint[]; seen_credits bigint[];
+    line int; account int; after bigint; earlier int;
 BEGIN
     IF recorded IS NOT NULL THEN
         RETURN recorded;
@@ -200,43 +200,46 @@ BEGIN
         RAISE EXCEPTION 'an account has no balance';
     END IF;
 
+    IF p_events IS NOT NULL THEN
+        SELECT array_agg(e.event), array_agg(e.fingerprint), array_agg(e.credits) INTO seen, seen_fingerprints, seen_credits
+        FROM unnest(p_item_lines, p_events) AS item (n, event)
+        JOIN ledger.events e ON e.account_id = p_accounts[p_line_accounts[item.n]] AND e.event = item.event;
+    END IF;
+
     FOR i IN 1..cardinality(p_item_lines) LOOP
         line := p_item_lines[i];
         account := p_line_accounts[line];
         after := balances[account] - p_credits[i];
-        IF after < p_floors[i] THEN
+        earlier := array_position(seen, p_events[i]);
+        IF earlier IS NOT NULL THEN
+            verdicts[i] := CASE seen_fingerprints[earlier] WHEN p_fingerprints[i] THEN 2 ELSE 3 END;
+            p_credits[i] := seen_credits[earlier];
+        ELSIF after < p_floors[i] THEN
             verdicts[i] := 1;
-        END IF;
-        IF p_events[i] IS NOT NULL THEN
-            -- One that fits claims its event. A repeat is a repeat whether it fits or not.
-            INSERT INTO ledger.events SELECT p_now, p_credits[i], p_fingerprints[i], p_events[i], p_accounts[account]
-            WHERE verdicts[i] = 0 ON CONFLICT DO NOTHING;
-            IF NOT FOUND THEN
-                SELECT credits, fingerprint INTO earlier FROM ledger.events WHERE account_id = p_accounts[account] AND event = p_events[i];
-                IF FOUND THEN
-                    verdicts[i] := CASE earlier.fingerprint WHEN p_fingerprints[i] THEN 2 ELSE 3 END;
-                END IF;
-            END IF;
-        END IF;
-
-        IF verdicts[i] = 0 THEN
+            p_credits[i] := 0;
+        ELSE
             IF ledger.is_dip(marks[account], balances[account], after) THEN
                 INSERT INTO ledger.dips VALUES (p_accounts[account]);
+            END IF;
+            IF p_events[i] IS NOT NULL THEN
+                seen := array_append(seen, p_events[i]);
+                seen_fingerprints := array_append(seen_fingerprints, p_fingerprints[i]);
+                seen_credits := array_append(seen_credits, p_credits[i]);
             END IF;
             balances[account] := after;
             line_calls[line] := line_calls[line] + p_calls[i];
             line_credits[line] := line_credits[line] + p_credits[i];
-        ELSIF verdicts[i] = 1 THEN
-            all_booked := false;
-            p_credits[i] := 0;
-        ELSE
-            all_booked := false;
-            p_credits[i] := earlier.credits;
         END IF;
         afters[i] := balances[account];
     END LOOP;
 
-    IF NOT all_booked THEN
+    IF p_events IS NOT NULL THEN
+        INSERT INTO ledger.events
+        SELECT p_now, item.credits, item.fingerprint, item.event, p_accounts[p_line_accounts[item.n]]
+        FROM unnest(p_item_lines, p_events, p_fingerprints, p_credits, verdicts) AS item (n, event, fingerprint, credits, verdict)
+        WHERE item.verdict = 0 AND item.event IS NOT NULL;
+    END IF;
+    IF 0 <> ANY (verdicts) THEN
         UPDATE ledger.balances b SET remaining = a.remaining
         FROM unnest(p_accounts, balances) AS a (id, remaining) WHERE b.account_id = a.id AND b.remaining <> a.remaining;
     END IF;

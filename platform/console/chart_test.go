@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/internal/proptest"
 	"forum.bot/forum/ledger"
 	"forum.bot/forum/platform"
 )
@@ -21,7 +22,7 @@ func TestChartFitsItsPlotAndLosesNoCredit(t *testing.T) {
 			Credits: rapid.Int64Range(0, contracts.MaxCredits).Draw(t, "credits"),
 		}
 	}))
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		days := totals.Draw(t, "totals")
 		c := newChart(platform.Activity{Since: since, Days: days}, nil)
 		var spent, drawn int64
