@@ -21,7 +21,7 @@ func (r *rig) soak(ctx context.Context) error {
 		}
 	}
 	for _, requests := range byListener {
-		rand.Shuffle(len(requests), func(i, j int) { requests[i], requests[j] = requests[j], requests[i] })
+		rand.Shuffle(len(requests), func(i, j int) { requests[i], requests[j] = requests[j], requests[i] }) //nolint:gosec // Nothing here is secret.
 	}
 
 	fmt.Println("\n| Minute | Gate, per second | Gate p99 ms | Api, per second | Board, per second | Resident MB | Hot tables, MB |\n|--:|--:|--:|--:|--:|--:|--:|")
