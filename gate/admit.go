@@ -36,7 +36,7 @@ func (g *Gate) admit(key *entitlement.Record, secret string, p *product) (*entit
 // creditWall explains a refusal by the ledger.
 func (g *Gate) creditWall(accountID string, need int64, receipt ledger.Receipt) error {
 	wall := envelope.New(envelope.InsufficientCredits,
-		"The balance is %d credits and this call needs %d. The account's owner can buy more at action_url.", receipt.Remaining, need)
+		"Not enough credits: the balance is %d and this call needs %d. The account's owner can buy more at action_url.", receipt.Remaining, need)
 	if receipt.Remaining >= need {
 		wall.Message = "The credits that are left are held by calls in flight. Retry when those end, or have the account's owner buy more at action_url."
 	}
