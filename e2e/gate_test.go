@@ -89,8 +89,13 @@ func spendWhile(n *node, trouble func(progress func())) {
 	}()
 
 	for _, s := range spenders {
-		require.Eventually(t, func() bool { return s.Get("/v1/account/usage").Status == http.StatusOK }, patience, 20*time.Millisecond)
-		charged := 10_000_000 - s.Balance().Remaining
+		// The pool may still hold a connection that was cut.
+		var usage *apitest.Response
+		require.Eventually(t, func() bool {
+			usage = s.Get("/v1/account/usage")
+			return usage.Status == http.StatusOK
+		}, patience, 20*time.Millisecond)
+		charged := 10_000_000 - apitest.Decode[platform.Usage](usage).Balance.Remaining
 		t.Logf("answered %d, in doubt %d, charged %d", s.answered.Load(), s.inDoubt.Load(), charged)
 		assert.GreaterOrEqual(t, charged, s.answered.Load())
 		assert.LessOrEqual(t, charged, s.answered.Load()+s.inDoubt.Load())

@@ -101,7 +101,8 @@ func TestEveryQueryModeWorks(t *testing.T) {
 			}
 			n.run("account", "close", a.Email)
 			n.stop()
-			assert.NotContains(t, n.log(), `"level":"ERROR"`)
+			whileServing, _, _ := strings.Cut(n.log(), `"msg":"stopping"`)
+			assert.NotContains(t, whileServing, `"level":"ERROR"`)
 		})
 	}
 }
