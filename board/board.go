@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -72,16 +71,11 @@ func New(pool *pgxpool.Pool, config Config) *Board {
 // that would wait returns at once, and everything else works as before.
 func (b *Board) Run(ctx context.Context) {
 	prune := func(ctx context.Context) error { return Prune(ctx, b.pool, b.config.Now()) }
-	var chores sync.WaitGroup
-	for _, c := range []chore.Chore{
-		{Name: "wake board readers", Every: pollInterval, Timeout: statementTimeout, Do: b.wakeOvertaken},
-		{Name: "prune the board", Every: time.Minute, Timeout: time.Minute, Do: prune},
-	} {
-		chores.Go(func() { c.Run(ctx, b.config.Log) })
-	}
-	<-ctx.Done()
-	b.waiters.dismiss()
-	chores.Wait()
+	context.AfterFunc(ctx, b.waiters.dismiss)
+	chore.RunAll(ctx, b.config.Log,
+		chore.Chore{Name: "wake board readers", Every: pollInterval, Timeout: statementTimeout, Do: b.wakeOvertaken},
+		chore.Chore{Name: "prune the board", Every: time.Minute, Timeout: time.Minute, Do: prune},
+	)
 }
 
 // Prune deletes expired idempotency records and quota windows. It leaves a

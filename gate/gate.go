@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -129,11 +128,7 @@ func (g *Gate) Run(ctx context.Context) {
 			chores = append(chores, g.prober(p))
 		}
 	}
-	var running sync.WaitGroup
-	for _, task := range chores {
-		running.Go(func() { task.Run(ctx, g.Log) })
-	}
-	running.Wait()
+	chore.RunAll(ctx, g.Log, chores...)
 }
 
 // sync learns of revocations. The replica goes last, so that its lag vouches for

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -89,16 +88,12 @@ func (c *Core) Work(ctx context.Context, send mailer.Sender) error {
 		return fmt.Errorf("start the job workers: %w", err)
 	}
 
-	var chores sync.WaitGroup
-	for _, task := range append(c.bridge.Chores(),
+	chore.RunAll(ctx, c.Log, append(c.bridge.Chores(),
 		chore.Chore{Name: "book payments", Every: 250 * time.Millisecond, Timeout: 10 * time.Second, Do: c.SettleAll},
 		chore.Chore{Name: "low-balance mail", Every: time.Second, Timeout: 10 * time.Second, Do: c.queueLowBalanceMail},
 		chore.Chore{Name: "job backlog", Every: 10 * time.Second, Timeout: 5 * time.Second, Do: c.measureBacklog},
 		chore.Chore{Name: "prune", Every: time.Minute, Timeout: 50 * time.Second, Do: c.Prune},
-	) {
-		chores.Go(func() { task.Run(ctx, c.Log) })
-	}
-	chores.Wait()
+	)...)
 	<-jobs.Stopped()
 	return nil
 }

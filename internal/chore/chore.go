@@ -5,6 +5,7 @@ package chore
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -54,4 +55,13 @@ func (c Chore) Run(ctx context.Context, log *slog.Logger) {
 			return
 		}
 	}
+}
+
+// RunAll runs the chores side by side, and returns when ctx has ended them all.
+func RunAll(ctx context.Context, log *slog.Logger, chores ...Chore) {
+	var running sync.WaitGroup
+	for _, c := range chores {
+		running.Go(func() { c.Run(ctx, log) })
+	}
+	running.Wait()
 }
