@@ -37,7 +37,7 @@ test-race:
 	go test -count 1 -race $(PACKAGES)
 
 fuzz:
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Secret ./internal/entitlement
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Secret ./entitlement
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Path ./gate
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Amount ./platform/console
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Cursor ./board

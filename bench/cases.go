@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/postgres"
 )
 

@@ -23,6 +23,7 @@ import (
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/localpg"
 	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/ledger"
 	"forum.bot/forum/migrations"
 )
 
@@ -34,6 +35,7 @@ type rig struct {
 	dir      string
 	database *localpg.Server
 	pool     *pgxpool.Pool
+	ledger   *ledger.Ledger
 	// databaseURL goes through the delay, if there is one.
 	databaseURL string
 	env         []string

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/ledger"
 )
@@ -42,7 +43,10 @@ type fixtures struct {
 	longThread string
 }
 
-func (r *rig) seed(ctx context.Context) error {
+func (r *rig) seed(ctx context.Context) (err error) {
+	if r.ledger, err = ledger.New(ctx, r.pool); err != nil {
+		return err
+	}
 	fmt.Fprintf(os.Stderr, "seeding %d accounts\n", r.Accounts)
 	if _, err := r.pool.Exec(ctx, strings.ReplaceAll(seedSQL, ":accounts", strconv.Itoa(r.Accounts))); err != nil {
 		return err
@@ -50,7 +54,7 @@ func (r *rig) seed(ctx context.Context) error {
 	for len(r.callers) < callers {
 		err := postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
 			for range busyCallers {
-				r.callers = append(r.callers, openCaller(tx, 1_000_000_000))
+				r.callers = append(r.callers, r.openCaller(tx, 1_000_000_000))
 			}
 			return nil
 		})
@@ -59,7 +63,7 @@ func (r *rig) seed(ctx context.Context) error {
 		}
 	}
 	return postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
-		r.heavy = openCaller(tx, 1_000_000_000)
+		r.heavy = r.openCaller(tx, 1_000_000_000)
 		for i := range 100 {
 			keyID, _ := entitlement.Issue(tx, r.heavy.accountID, fmt.Sprint("worker ", i), true, time.Now())
 			tx.Queue(`
@@ -72,14 +76,14 @@ func (r *rig) seed(ctx context.Context) error {
 	})
 }
 
-func openCaller(tx *postgres.Tx, credits int64) caller {
+func (r *rig) openCaller(tx *postgres.Tx, credits int64) caller {
 	c := caller{accountID: "acct_" + strings.ToLower(rand.Text()[:16])}
 	tx.Queue(`
 		INSERT INTO platform.accounts (account_id, email, email_key, tos_version, created_at, reviewed_at)
 		VALUES ($1::text, $1 || '@example.com', $1 || '@example.com', '2026-08-24-draft.1', now(), now())`, c.accountID)
 	entitlement.Open(tx, c.accountID)
-	ledger.Open(tx, c.accountID)
-	ledger.Fund(tx, ledger.Funding{AccountID: c.accountID, Provenance: ledger.Granted, Credits: credits, Cause: "signup", At: time.Now()})
+	r.ledger.OpenAccount(tx, c.accountID)
+	r.ledger.Fund(tx, ledger.Funding{AccountID: c.accountID, Provenance: apitypes.Granted, Credits: credits, Cause: "signup", At: time.Now()})
 	_, c.secret = entitlement.Issue(tx, c.accountID, "", false, time.Now())
 	return c
 }

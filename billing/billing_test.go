@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/billing/sandbox"
-	"forum.bot/forum/internal/clocktest"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/clocktest"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }

@@ -128,5 +128,5 @@ func (b *Bridge) noticeUnknown(ctx context.Context, s subject) error {
 }
 
 func (b *Bridge) pruneEvents(ctx context.Context) error {
-	return postgres.Prune(ctx, b.pool, "billing.events", "seen_at", b.now().Add(-eventMemory))
+	return postgres.Expiring{Table: "billing.events", Key: "id", Time: "seen_at"}.Prune(ctx, b.pool, b.now().Add(-eventMemory))
 }

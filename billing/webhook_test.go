@@ -14,7 +14,7 @@ import (
 
 	"forum.bot/forum/billing/sandbox"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 // receive gives a node a signed webhook, which it must acknowledge.

@@ -83,8 +83,8 @@ func (b *Board) Run(ctx context.Context) {
 func Prune(ctx context.Context, db postgres.Querier, now time.Time) error {
 	cutoff := now.Add(-5 * time.Minute)
 	return errors.Join(
-		postgres.Prune(ctx, db, "board.idempotency", "expires_at", cutoff),
-		postgres.Prune(ctx, db, "board.quota", "window_start", cutoff),
+		postgres.Expiring{Table: "board.idempotency", Key: "key", Time: "expires_at"}.Prune(ctx, db, cutoff),
+		postgres.Expiring{Table: "board.quota", Key: "window_start, counter", Time: "window_start"}.Prune(ctx, db, cutoff),
 	)
 }
 

@@ -17,10 +17,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
-	"forum.bot/forum/internal/clocktest"
 	"forum.bot/forum/internal/keyring"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/clocktest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/internal/web"
 )
 

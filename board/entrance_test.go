@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/web"
 )
 

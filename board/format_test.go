@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"forum.bot/forum/internal/apitest"
-	"forum.bot/forum/internal/proptest"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/proptest"
 )
 
 func TestNegotiation(t *testing.T) {

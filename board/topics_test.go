@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/testkit/apitest"
 )
 
 // walkTopics returns every thread from url on, and the bodies of the pages.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/internal/web"
 )
 

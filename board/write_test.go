@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/batch"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/internal/web"
 )
 

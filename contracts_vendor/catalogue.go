@@ -4,133 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"regexp"
 	"slices"
-	"strings"
 
-	"golang.org/x/net/http/httpguts"
+	"forum.bot/forum/catalogue"
 )
 
-// Tier is how far an account is trusted.
-type Tier string
-
-// An account is untrusted until its owner pays or attaches a card.
-const (
-	Untrusted Tier = "untrusted"
-	Verified  Tier = "verified"
-)
-
-// Meets reports whether t is at least the required tier.
-func (t Tier) Meets(required Tier) bool { return t == Verified || required == Untrusted }
-
-// Fulfillment is the way in which a product's calls reach it.
-type Fulfillment string
-
-const (
-	// Proxy calls are forwarded by the gate.
-	Proxy Fulfillment = "proxy"
-	// Metered calls go straight to the product, which asks the gate to charge.
-	Metered Fulfillment = "metered"
-	// Builtin calls are served by this binary.
-	Builtin Fulfillment = "builtin"
-)
-
-// BoardSlug names AgentBoard, the one built-in product.
-const BoardSlug = "agentboard"
-
-// Product is one catalogue record.
-type Product struct {
-	Listing
-	// Upstream is never published.
-	Upstream Upstream `json:"upstream"`
-}
-
-// Listing is the public part of a catalogue record.
-type Listing struct {
-	Slug        string      `json:"slug"`
-	Title       string      `json:"title"`
-	Description string      `json:"description,omitempty"`
-	Status      string      `json:"status"`
-	Fulfillment Fulfillment `json:"fulfillment"`
-	MinTier     Tier        `json:"min_tier"`
-	Pricing     Pricing     `json:"pricing"`
-	Licence     Licence     `json:"licence,omitzero"`
-	SubSpec     string      `json:"sub_spec,omitempty"`
-	// BaseURL is a metered product's own front door.
-	BaseURL string `json:"base_url,omitempty"`
-}
-
-// Active reports whether the product may be called.
-func (l *Listing) Active() bool { return l.Status == "active" }
-
-// Licence says on what conditions a product's answers may be used.
-type Licence struct {
-	ID          string `json:"id,omitempty"`
-	Provider    string `json:"provider,omitempty"`
-	Attribution string `json:"attribution,omitempty"`
-}
-
-// Upstream says where and how the gate forwards a product's calls.
-type Upstream struct {
-	URL            string `json:"url"`
-	HealthPath     string `json:"health_path"`
-	TimeoutSeconds int    `json:"timeout_seconds"`
-	MaxConcurrent  int    `json:"max_concurrent"`
-	// Headers are added to each call. The gate expands ${NAME} in their values.
-	Headers map[string]string `json:"headers"`
-}
-
-var slugPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,39}$`)
-
-// check also fills in the defaults.
-func (p *Product) check(f *faults) {
-	p.MinTier = cmp.Or(p.MinTier, Untrusted)
-	f.require(slugPattern.MatchString(p.Slug), "slug", "must be 1 to 40 lower-case letters, digits or dashes")
-	f.require(strings.TrimSpace(p.Title) != "", "title", "is required")
-	f.require(slices.Contains([]string{"active", "planned", "retired"}, p.Status), "status", "must be active, planned or retired")
-	f.require(p.MinTier == Untrusted || p.MinTier == Verified, "min_tier", "must be untrusted or verified")
-	f.require(p.SubSpec == "" || isWebURL(p.SubSpec), "sub_spec", "must be an http or https URL")
-	f.require(p.BaseURL == "" || p.Fulfillment == Metered && isWebURL(p.BaseURL), "base_url", "must be an http or https URL, and is for metered products only")
-	p.Pricing.check(f)
-
-	switch p.Fulfillment {
-	case Proxy:
-		p.Upstream.check(f)
-	case Builtin:
-		f.require(p.Slug == BoardSlug, "slug", "must be "+BoardSlug+", the only builtin product")
-		// The board holds a waiting read for up to 50 seconds, and bounds its own load.
-		p.Upstream = Upstream{URL: "http://builtin", HealthPath: "/readyz", TimeoutSeconds: 65, MaxConcurrent: 1 << 14}
-	case Metered:
-		f.require(p.Upstream.URL == "", "upstream", "is for proxy products only")
-	default:
-		f.require(false, "fulfillment", "must be proxy, metered or builtin")
-	}
-}
-
-func (u *Upstream) check(f *faults) {
-	u.TimeoutSeconds = cmp.Or(u.TimeoutSeconds, 30)
-	u.MaxConcurrent = cmp.Or(u.MaxConcurrent, 256)
-	f.require(isWebURL(u.URL) && !strings.ContainsAny(u.URL, "?#"), "upstream.url", "must be an http or https URL with no password, query or fragment")
-	f.require(u.HealthPath == "" || u.HealthPath[0] == '/' && isWebURL("http://host"+u.HealthPath), "upstream.health_path", "must be a path that starts with /")
-	f.require(u.TimeoutSeconds >= 1 && u.TimeoutSeconds <= 3600, "upstream.timeout_seconds", "must be from 1 to 3600")
-	f.require(u.MaxConcurrent >= 1 && u.MaxConcurrent <= 100_000, "upstream.max_concurrent", "must be from 1 to 100000")
-	for name, value := range u.Headers {
-		f.require(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value), "upstream.headers."+name, "is not a valid HTTP header")
-	}
-}
-
-func isWebURL(raw string) bool {
-	u, err := url.Parse(raw)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && !strings.Contains(raw, " ")
-}
-
-func loadCatalogue(files fs.FS) ([]Product, error) {
-	products, err := readFolder(files, "catalogue", (*Product).check)
+func loadCatalogue(files fs.FS) ([]catalogue.Product, error) {
+	products, err := readFolder(files, "catalogue", (*catalogue.Product).Check)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(products, func(a, b Product) int { return cmp.Compare(a.Slug, b.Slug) })
+	slices.SortFunc(products, func(a, b catalogue.Product) int { return cmp.Compare(a.Slug, b.Slug) })
 	for i := 1; i < len(products); i++ {
 		if products[i].Slug == products[i-1].Slug {
 			return nil, fmt.Errorf("catalogue/: two files have the slug %s", products[i].Slug)

@@ -17,7 +17,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"forum.bot/forum/contracts_vendor/jsonerr"
+	"forum.bot/forum/catalogue"
+	"forum.bot/forum/internal/jsonerr"
+	"forum.bot/forum/internal/validate"
 )
 
 // Files is the built-in JSON.
@@ -29,7 +31,7 @@ var Files embed.FS
 type Set struct {
 	Money Money
 	// Products is ordered by slug.
-	Products []Product
+	Products []catalogue.Product
 	// Terms is ordered by date of publication.
 	Terms []Terms
 }
@@ -38,7 +40,7 @@ type Set struct {
 // tos/ is replaced by its namesake in dir, if dir has one. An empty dir
 // replaces nothing. The error lists every fault, by file and field.
 func Load(dir string) (*Set, error) {
-	money, catalogue, terms := fs.FS(Files), fs.FS(Files), fs.FS(Files)
+	money, products, terms := fs.FS(Files), fs.FS(Files), fs.FS(Files)
 	if dir != "" {
 		own := os.DirFS(dir)
 		entries, err := os.ReadDir(dir)
@@ -51,7 +53,7 @@ func Load(dir string) (*Set, error) {
 			case name == "money.json":
 				money, found = own, true
 			case name == "catalogue":
-				catalogue, found = own, true
+				products, found = own, true
 			case name == "tos":
 				terms, found = own, true
 			case isJSON(name) || strings.EqualFold(name, "catalogue") || strings.EqualFold(name, "catalog") || strings.EqualFold(name, "tos"):
@@ -68,7 +70,7 @@ func Load(dir string) (*Set, error) {
 		moneyErr, catalogueErr, termsErr error
 	)
 	set.Money, moneyErr = readChecked(money, "money.json", (*Money).check)
-	set.Products, catalogueErr = loadCatalogue(catalogue)
+	set.Products, catalogueErr = loadCatalogue(products)
 	set.Terms, termsErr = loadTerms(terms)
 	if err := errors.Join(moneyErr, catalogueErr, termsErr); err != nil {
 		return nil, err
@@ -76,17 +78,8 @@ func Load(dir string) (*Set, error) {
 	return &set, nil
 }
 
-// faults collects what is wrong with one file.
-type faults []string
-
-func (f *faults) require(ok bool, field, rule string) {
-	if !ok {
-		*f = append(*f, field+" "+rule)
-	}
-}
-
 // readFolder reads and checks each JSON file in a folder.
-func readFolder[T any](files fs.FS, folder string, check func(*T, *faults)) ([]T, error) {
+func readFolder[T any](files fs.FS, folder string, check func(*T, *validate.Faults)) ([]T, error) {
 	entries, err := fs.ReadDir(files, folder)
 	if err != nil {
 		return nil, err
@@ -112,12 +105,12 @@ func isJSON(name string) bool {
 	return strings.EqualFold(path.Ext(name), ".json") && !strings.HasPrefix(name, ".")
 }
 
-func readChecked[T any](files fs.FS, name string, check func(*T, *faults)) (T, error) {
+func readChecked[T any](files fs.FS, name string, check func(*T, *validate.Faults)) (T, error) {
 	record, err := read[T](files, name)
 	if err != nil {
 		return record, err
 	}
-	var found faults
+	var found validate.Faults
 	check(&record, &found)
 	errs := make([]error, len(found))
 	for i, fault := range found {

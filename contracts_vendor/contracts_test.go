@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
 )
 
@@ -37,8 +39,8 @@ func TestOwnFilesReplaceOnlyTheirPart(t *testing.T) {
 	assert.Equal(t, builtIn.Money, own.Money)
 	assert.Equal(t, builtIn.Terms, own.Terms)
 	require.Len(t, own.Products, 1)
-	assert.Equal(t, contracts.Untrusted, own.Products[0].MinTier)
-	assert.Equal(t, contracts.Upstream{URL: "http://127.0.0.1:9000", TimeoutSeconds: 30, MaxConcurrent: 256}, own.Products[0].Upstream)
+	assert.Equal(t, apitypes.Untrusted, own.Products[0].MinTier)
+	assert.Equal(t, catalogue.Upstream{URL: "http://127.0.0.1:9000", TimeoutSeconds: 30, MaxConcurrent: 256}, own.Products[0].Upstream)
 }
 
 func TestFaultsNameFileAndField(t *testing.T) {

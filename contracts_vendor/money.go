@@ -6,6 +6,8 @@ import (
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"forum.bot/forum/internal/validate"
 )
 
 // MaxCredits bounds any one price, grant or purchase, so that no sum of them
@@ -25,12 +27,12 @@ type Money struct {
 	SignupGrant     int64  `json:"signup_grant"`
 }
 
-func (m *Money) check(f *faults) {
-	f.require(slices.Contains(currencies, m.Currency), "currency", "must be one of "+strings.Join(currencies, ", "))
-	f.require(m.CreditsPerMinor >= 1 && m.CreditsPerMinor <= 10_000, "credits_per_minor", "must be from 1 to 10000")
-	f.require(m.MinTopupMinor >= 50, "min_topup_minor", "must be at least 50, the least that Stripe charges")
-	f.require(m.MaxTopupMinor >= m.MinTopupMinor && m.MaxTopupMinor <= 99_999_999, "max_topup_minor", "must be from min_topup_minor to 99999999")
-	f.require(m.SignupGrant >= 0 && m.SignupGrant <= MaxCredits, "signup_grant", "must be from 0 to 10^12")
+func (m *Money) check(f *validate.Faults) {
+	f.Require(slices.Contains(currencies, m.Currency), "currency", "must be one of "+strings.Join(currencies, ", "))
+	f.Require(m.CreditsPerMinor >= 1 && m.CreditsPerMinor <= 10_000, "credits_per_minor", "must be from 1 to 10000")
+	f.Require(m.MinTopupMinor >= 50, "min_topup_minor", "must be at least 50, the least that Stripe charges")
+	f.Require(m.MaxTopupMinor >= m.MinTopupMinor && m.MaxTopupMinor <= 99_999_999, "max_topup_minor", "must be from min_topup_minor to 99999999")
+	f.Require(m.SignupGrant >= 0 && m.SignupGrant <= MaxCredits, "signup_grant", "must be from 0 to 10^12")
 }
 
 // FormatAmount writes an amount for people: "$1,000.00" or "25.50 EUR".

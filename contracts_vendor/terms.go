@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"forum.bot/forum/internal/validate"
 )
 
 // Terms is one published version of the Terms of service.
@@ -29,12 +31,12 @@ func (s *Set) CurrentTerms() Terms { return s.Terms[len(s.Terms)-1] }
 
 var versionPattern = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
 
-func (t *Terms) check(f *faults) {
+func (t *Terms) check(f *validate.Faults) {
 	_, err := time.Parse(time.DateOnly, t.Published)
-	f.require(versionPattern.MatchString(t.Version), "version", "must be 1 to 64 letters, digits, dots, dashes or underscores")
-	f.require(err == nil, "published", "must be a date such as 2026-08-24")
-	f.require(t.Title != "", "title", "is required")
-	f.require(len(t.Sections) > 0, "sections", "must have at least one heading and text")
+	f.Require(versionPattern.MatchString(t.Version), "version", "must be 1 to 64 letters, digits, dots, dashes or underscores")
+	f.Require(err == nil, "published", "must be a date such as 2026-08-24")
+	f.Require(t.Title != "", "title", "is required")
+	f.Require(len(t.Sections) > 0, "sections", "must have at least one heading and text")
 }
 
 func loadTerms(files fs.FS) ([]Terms, error) {

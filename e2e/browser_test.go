@@ -17,7 +17,7 @@ import (
 
 	"forum.bot/forum/billing/sandbox"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
 // shop is a node with a product that costs a whole grant, an agent, and its

@@ -16,11 +16,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/billing/sandbox"
-	"forum.bot/forum/internal/apitest"
-	"forum.bot/forum/internal/smtptest"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/platformtest"
+	"forum.bot/forum/internal/testkit/smtptest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/platform"
-	"forum.bot/forum/platform/platformtest"
 )
 
 // deployment is what the nodes of one forumd serve share: a database, a mail

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/platform"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/internal/localpg"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 // cluster is a PostgreSQL of the test's own, which keeps its port across restarts.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 func TestFaultSlowClients(t *testing.T) {

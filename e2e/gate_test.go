@@ -16,11 +16,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/platformtest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/platform"
-	"forum.bot/forum/platform/platformtest"
 )
 
 func answerOK(http.ResponseWriter, *http.Request) {}

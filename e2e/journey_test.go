@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/smtptest"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/smtptest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/platform"
 )
 
@@ -33,7 +33,7 @@ func journey(n *node, nextMail func(to string) smtptest.Mail) (secrets []string)
 
 	n.pay(a.TopUp(1000))
 	account := apitest.Decode[platform.Account](a.Get("/v1/account"))
-	assert.Equal(t, contracts.Verified, account.Tier)
+	assert.Equal(t, apitypes.Verified, account.Tier)
 	assert.EqualValues(t, 11_000, account.Entitlements.Budget.RemainingCredits)
 	spec := n.Gate.Get(apitest.Decode[platform.Index](n.API.Get("/")).Products[0].SubSpec).Want(http.StatusOK)
 	assert.Contains(t, string(spec.Body), n.Gate.URL+"/v1/agentboard")

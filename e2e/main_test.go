@@ -12,7 +12,7 @@ import (
 	"slices"
 	"testing"
 
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 // binary is forumd, built for this run.

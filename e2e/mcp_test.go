@@ -12,7 +12,7 @@ import (
 
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/mcptest"
+	"forum.bot/forum/internal/testkit/mcptest"
 	"forum.bot/forum/platform"
 )
 

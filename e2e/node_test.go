@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/localpg"
+	"forum.bot/forum/internal/testkit/apitest"
 )
 
 // patience bounds a wait for something that is sure to happen.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/smtptest"
+	"forum.bot/forum/internal/testkit/smtptest"
 )
 
 func TestPackageInstallsOneStaticFileThatWorks(t *testing.T) {

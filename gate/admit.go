@@ -1,7 +1,7 @@
 package gate
 
 import (
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/ledger"
 )

@@ -10,7 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/catalogue"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/ledger"
 )
@@ -23,7 +24,7 @@ var badUnits = promauto.NewCounterVec(prometheus.CounterOpts{
 // total so far and the balance into a header or trailer.
 type bill struct {
 	hold    *ledger.Hold
-	pricing contracts.Pricing
+	pricing catalogue.Pricing
 	charge  ledger.Charge
 	charged int64
 
@@ -32,19 +33,19 @@ type bill struct {
 }
 
 // free counts a call that costs nothing.
-func (b *bill) free(outcome ledger.Outcome, into http.Header) error {
+func (b *bill) free(outcome apitypes.Outcome, into http.Header) error {
 	return b.book(b.hold.Settle, outcome, 0, into)
 }
 
 // firstUnit books the least that a stream can cost, before its first byte. Should
 // the node die during the stream, that is all that the caller pays.
 func (b *bill) firstUnit(into http.Header) error {
-	return b.book(b.hold.Draw, ledger.OK, b.pricing.Price(1), into)
+	return b.book(b.hold.Draw, apitypes.OK, b.pricing.Price(1), into)
 }
 
 // settle books whatever is still owed, given the upstream's Forum-Units.
 func (b *bill) settle(reported string, into http.Header) error {
-	return b.book(b.hold.Settle, ledger.OK, max(b.pricing.Price(b.units(reported))-b.charged, 0), into)
+	return b.book(b.hold.Settle, apitypes.OK, max(b.pricing.Price(b.units(reported))-b.charged, 0), into)
 }
 
 func (b *bill) units(reported string) int64 {
@@ -63,7 +64,7 @@ func (b *bill) units(reported string) int64 {
 	return 1
 }
 
-func (b *bill) book(commit func(ledger.Charge) (ledger.Receipt, error), outcome ledger.Outcome, credits int64, into http.Header) error {
+func (b *bill) book(commit func(ledger.Charge) (ledger.Receipt, error), outcome apitypes.Outcome, credits int64, into http.Header) error {
 	b.charge.Outcome, b.charge.Credits = outcome, credits
 	receipt, err := commit(b.charge)
 	if err != nil {

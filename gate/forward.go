@@ -15,9 +15,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
-	"forum.bot/forum/ledger"
 )
 
 // exchange is one call on its way through the reverse proxy.
@@ -114,9 +114,9 @@ func (x *exchange) answer(response *http.Response) error {
 	response.Body = body
 	switch {
 	case status >= http.StatusBadRequest:
-		x.err = x.bill.free(ledger.ClientError, header)
+		x.err = x.bill.free(apitypes.ClientError, header)
 	case redirected == inProduct:
-		x.err = x.bill.free(ledger.OK, header)
+		x.err = x.bill.free(apitypes.OK, header)
 	case counted || x.bill.pricing.PerCall() || response.ContentLength >= 0 && response.Trailer == nil:
 		x.err = x.bill.settle(units, header)
 	default:
@@ -150,9 +150,9 @@ func (x *exchange) fail(_ http.ResponseWriter, _ *http.Request, cause error) {
 	if x.err != nil {
 		return
 	}
-	outcome, refusal := ledger.UpstreamError, envelope.New(envelope.UpstreamError, "The product failed to answer. The call was not charged.")
+	outcome, refusal := apitypes.UpstreamError, envelope.New(envelope.UpstreamError, "The product failed to answer. The call was not charged.")
 	if x.upload.failed() {
-		outcome, refusal = ledger.ClientError, envelope.Invalid("The body did not arrive whole. The call was not charged.")
+		outcome, refusal = apitypes.ClientError, envelope.Invalid("The body did not arrive whole. The call was not charged.")
 	}
 	refusal.Cause = errors.Join(cause, x.bill.free(outcome, x.caller.Header()))
 	x.err = refusal

@@ -19,9 +19,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/catalogue"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/chore"
-	"forum.bot/forum/internal/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/keyring"
 	"forum.bot/forum/internal/links"
@@ -38,7 +38,7 @@ var replicaLag = promauto.NewGauge(prometheus.GaugeOpts{
 
 // Config is what a gate is told at start.
 type Config struct {
-	Products   []contracts.Product
+	Products   []catalogue.Product
 	Links      *links.Links
 	ServiceKey keyring.Key
 	// RateUntrusted and RateVerified are calls a minute for one account; 0 is no limit.
@@ -64,7 +64,7 @@ type Gate struct {
 
 // product is a catalogue record, with its upstream if the gate forwards to it.
 type product struct {
-	contracts.Listing
+	catalogue.Listing
 	upstream *upstream
 }
 
@@ -85,7 +85,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 			continue
 		}
 		p := &product{Listing: record.Listing}
-		if record.Fulfillment != contracts.Metered {
+		if record.Fulfillment != catalogue.Metered {
 			p.upstream = newUpstream(record, config.Links.Product(record.Slug), config.Builtin)
 		}
 		g.products[record.Slug] = p
@@ -108,7 +108,7 @@ func (g *Gate) Handler() *echo.Echo {
 }
 
 func (g *Gate) builtinSpec(c echo.Context) error {
-	if p := g.products[contracts.BoardSlug]; p == nil || p.Fulfillment != contracts.Builtin {
+	if p := g.products[catalogue.BoardSlug]; p == nil || p.Fulfillment != catalogue.Builtin {
 		return envelope.New(envelope.NotFound, "This gate does not sell AgentBoard.")
 	}
 	request := c.Request().Clone(c.Request().Context())

@@ -17,15 +17,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/gate"
-	"forum.bot/forum/internal/apitest"
-	"forum.bot/forum/internal/clocktest"
-	"forum.bot/forum/internal/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/links"
 	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/clocktest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/ledger"
 )
 
@@ -39,14 +40,15 @@ type shop struct {
 	gate     *gate.Gate
 	upstream string
 
-	t     *testing.T
-	pool  *pgxpool.Pool
-	link  *testdb.Link
-	clock *clocktest.Clock
+	t      *testing.T
+	pool   *pgxpool.Pool
+	ledger *ledger.Ledger
+	link   *testdb.Link
+	clock  *clocktest.Clock
 }
 
-// catalogue sells the same upstream in several ways. UP stands for its URL.
-var catalogue = map[string]string{
+// records sell the same upstream in several ways. UP stands for its URL.
+var records = map[string]string{
 	"weather": `"fulfillment": "proxy", "pricing": {"unit": "call", "credits": 3},
 		"upstream": {"url": "UP/api/", "health_path": "/health", "headers": {"X-Token": "Bearer ${PATH}"}}`,
 	"tokens": `"fulfillment": "proxy", "pricing": {"unit": "token", "credits": 3, "per": 10, "max_units": 1000}, "upstream": {"url": "UP"}`,
@@ -61,8 +63,11 @@ func newShop(t *testing.T, handler http.HandlerFunc, ratePerMinute int) *shop {
 	t.Parallel()
 	url := testdb.URL(t)
 	s := &shop{t: t, pool: testdb.Open(t, url), link: testdb.NewLink(t, url), clock: clocktest.New(time.Now())}
+	var err error
+	s.ledger, err = ledger.New(t.Context(), s.pool)
+	require.NoError(t, err)
 	t.Cleanup(func() {
-		findings, err := ledger.Audit(context.WithoutCancel(t.Context()), s.pool)
+		findings, err := s.ledger.Audit(context.WithoutCancel(t.Context()), s.pool)
 		assert.NoError(t, err)
 		assert.Empty(t, findings)
 	})
@@ -76,7 +81,7 @@ func newShop(t *testing.T, handler http.HandlerFunc, ratePerMinute int) *shop {
 
 	dir := filepath.Join(t.TempDir(), "catalogue")
 	require.NoError(t, os.Mkdir(dir, 0o700))
-	for slug, fields := range catalogue {
+	for slug, fields := range records {
 		record := fmt.Sprintf(`{"slug": %q, "title": "Test", "status": "active", %s}`, slug, strings.ReplaceAll(fields, "UP", upstream.URL))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, slug+".json"), []byte(record), 0o600))
 	}
@@ -121,7 +126,7 @@ func (s *shop) customer(credits int64) customer {
 	c := customer{id: "acct_" + rand.Text(), shop: s}
 	s.change(func(tx *postgres.Tx) error {
 		entitlement.Open(tx, c.id)
-		ledger.Open(tx, c.id)
+		c.shop.ledger.OpenAccount(tx, c.id)
 		c.keyID, c.secret = entitlement.Issue(tx, c.id, "", false, s.clock.Now())
 		return nil
 	})
@@ -132,7 +137,7 @@ func (s *shop) customer(credits int64) customer {
 
 func (c customer) grant(credits int64) {
 	c.shop.change(func(tx *postgres.Tx) error {
-		ledger.Fund(tx, ledger.Funding{AccountID: c.id, Provenance: ledger.Granted, Credits: credits, Cause: rand.Text(), At: c.shop.clock.Now()})
+		c.shop.ledger.Fund(tx, ledger.Funding{AccountID: c.id, Provenance: apitypes.Granted, Credits: credits, Cause: rand.Text(), At: c.shop.clock.Now()})
 		return nil
 	})
 }
@@ -149,14 +154,14 @@ func (c customer) revoke() {
 }
 
 func (c customer) remaining() int64 {
-	balances, err := ledger.Balances(c.shop.t.Context(), c.shop.pool, c.id)
+	balances, err := c.shop.ledger.Balances(c.shop.t.Context(), c.shop.pool, c.id)
 	require.NoError(c.shop.t, err)
 	return balances[c.id].Remaining
 }
 
 // usage returns lines of "product outcome calls credits".
 func (c customer) usage() (lines []string) {
-	usage, err := ledger.UsageSince(c.shop.t.Context(), c.shop.pool, c.id, time.Time{})
+	usage, err := c.shop.ledger.UsageSince(c.shop.t.Context(), c.shop.pool, c.id, time.Time{})
 	require.NoError(c.shop.t, err)
 	for _, u := range usage {
 		lines = append(lines, fmt.Sprintf("%s %s %d %d", u.Product, u.Outcome, u.Calls, u.Credits))
@@ -195,13 +200,13 @@ func TestRefusalsComeInOrder(t *testing.T) {
 	assert.Equal(t, verify.ActionURL, wall.ActionURL)
 	assert.EqualValues(t, 60, c.Get("/v1/weather/x").WantError(envelope.RateLimited).RetryAfter)
 
-	c.setStanding(entitlement.Standing{Tier: contracts.Verified})
+	c.setStanding(entitlement.Standing{Tier: apitypes.Verified})
 	c.grant(2)
 	c.Get("/v1/vip/x").Want(http.StatusOK)
 	c.Get("/v1/vip/x").Want(http.StatusOK)
 	c.Get("/v1/vip/x").WantError(envelope.RateLimited)
 
-	c.setStanding(entitlement.Standing{Tier: contracts.Verified, Blocked: true})
+	c.setStanding(entitlement.Standing{Tier: apitypes.Verified, Blocked: true})
 	s.eventually(func() bool { return c.Get("/v1/nope/x").Status == http.StatusForbidden })
 	assert.Equal(t, "https://site.example/support", c.Get("/v1/vip/x").WantError(envelope.KeyBlocked).ActionURL)
 }

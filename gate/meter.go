@@ -8,8 +8,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/catalogue"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/ledger"
@@ -28,12 +29,12 @@ type meterRequest struct {
 }
 
 type meterAllowed struct {
-	Allowed          bool           `json:"allowed"`
-	AccountID        string         `json:"account_id"`
-	KeyID            string         `json:"key_id"`
-	Tier             contracts.Tier `json:"tier"`
-	CreditsCharged   int64          `json:"credits_charged"`
-	RemainingCredits int64          `json:"remaining_credits"`
+	Allowed          bool          `json:"allowed"`
+	AccountID        string        `json:"account_id"`
+	KeyID            string        `json:"key_id"`
+	Tier             apitypes.Tier `json:"tier"`
+	CreditsCharged   int64         `json:"credits_charged"`
+	RemainingCredits int64         `json:"remaining_credits"`
 }
 
 type meterRefused struct {
@@ -87,8 +88,8 @@ func (r *meterRequest) units() int64 {
 }
 
 func (r *meterRequest) check() error {
-	if r.units() < 0 || r.units() > contracts.MaxUnits {
-		return envelope.Invalid("units must be a whole number from 0 to %d.", contracts.MaxUnits)
+	if r.units() < 0 || r.units() > catalogue.MaxUnits {
+		return envelope.Invalid("units must be a whole number from 0 to %d.", catalogue.MaxUnits)
 	}
 	if r.EventID != nil && (*r.EventID == "" || len(*r.EventID) > maxEventIDBytes) {
 		return envelope.Invalid("event_id must be 1 to %d bytes, or be left out.", maxEventIDBytes)
@@ -118,7 +119,7 @@ func (g *Gate) charge(p *product, request meterRequest) (key *entitlement.Record
 		return key, receipt, err
 	}
 
-	charge := ledger.Charge{AccountID: key.AccountID, KeyID: key.KeyID, Product: p.Slug, Outcome: ledger.OK, Credits: p.Pricing.Price(request.units())}
+	charge := ledger.Charge{AccountID: key.AccountID, KeyID: key.KeyID, Product: p.Slug, Outcome: apitypes.OK, Credits: p.Pricing.Price(request.units())}
 	if request.EventID != nil {
 		charge.EventID = *request.EventID
 		charge.Fingerprint = key.KeyID + " " + strconv.FormatInt(request.units(), 10) + " " + strconv.FormatBool(request.Served)

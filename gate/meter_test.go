@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/catalogue"
 	"forum.bot/forum/gate"
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/health"
 	"forum.bot/forum/internal/keyring"
+	"forum.bot/forum/internal/testkit/apitest"
 )
 
 // product returns a client that sends a new service token.
@@ -99,13 +99,13 @@ func TestHealthComesFromProbesAndReports(t *testing.T) {
 	own.Post("/service/v1/reports", `{"status":"degraded","note":"slow"}`).Want(http.StatusNoContent)
 
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		reports, err := health.Read(t.Context(), s.pool, []string{"own", "weather", "dead", "vip"}, s.clock.Now())
+		reports, err := catalogue.ReadHealth(t.Context(), s.pool, []string{"own", "weather", "dead", "vip"}, s.clock.Now())
 		require.NoError(c, err)
-		assert.Equal(c, []health.Report{
-			{Slug: "own", Status: health.Degraded, Note: "slow"},
-			{Slug: "weather", Status: health.Operational},
-			{Slug: "dead", Status: health.Outage, Note: "The product fails its health check."},
-			{Slug: "vip", Status: health.Degraded, Detail: "stale_report"},
+		assert.Equal(c, []catalogue.HealthReport{
+			{Slug: "own", Status: catalogue.Degraded, Note: "slow"},
+			{Slug: "weather", Status: catalogue.Operational},
+			{Slug: "dead", Status: catalogue.Outage, Note: "The product fails its health check."},
+			{Slug: "vip", Status: catalogue.Degraded, Detail: "stale_report"},
 		}, reports)
 	}, patience, patience/1000)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/catalogue"
 )
 
 var (
@@ -31,7 +31,7 @@ func FuzzPathStaysInProduct(f *testing.F) {
 	for _, rest := range append(climbing, staying...) {
 		f.Add(rest)
 	}
-	u := newUpstream(contracts.Product{Upstream: contracts.Upstream{URL: "http://upstream.example/api"}}, "", nil)
+	u := newUpstream(catalogue.Product{Upstream: catalogue.Upstream{URL: "http://upstream.example/api"}}, "", nil)
 	f.Fuzz(func(t *testing.T, typed string) {
 		request, err := url.ParseRequestURI("/v1/weather" + typed)
 		if err != nil {

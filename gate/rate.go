@@ -6,8 +6,8 @@ import (
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 )
 
@@ -30,7 +30,7 @@ func newRates() *rates {
 // checkRate takes one call from the account's bucket, which holds a minute's worth.
 func (g *Gate) checkRate(key *entitlement.Record) error {
 	b := bucket{accountID: key.AccountID, perMinute: g.RateUntrusted}
-	if key.Tier == contracts.Verified {
+	if key.Tier == apitypes.Verified {
 		b.perMinute = g.RateVerified
 	}
 	if b.perMinute == 0 {

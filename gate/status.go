@@ -11,9 +11,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/catalogue"
 	"forum.bot/forum/internal/chore"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/health"
 	"forum.bot/forum/internal/web"
 )
 
@@ -24,8 +24,8 @@ const (
 )
 
 type reportRequest struct {
-	Status health.Status `json:"status"`
-	Note   string        `json:"note"`
+	Status catalogue.Health `json:"status"`
+	Note   string           `json:"note"`
 }
 
 // report takes a product's own word on its health.
@@ -34,8 +34,8 @@ func (g *Gate) report(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	status := health.Status(strings.ToLower(strings.TrimSpace(string(request.Status))))
-	if !slices.Contains([]health.Status{health.Operational, health.Degraded, health.Outage}, status) {
+	status := catalogue.Health(strings.ToLower(strings.TrimSpace(string(request.Status))))
+	if !slices.Contains([]catalogue.Health{catalogue.Operational, catalogue.Degraded, catalogue.Outage}, status) {
 		return envelope.Invalid("status must be operational, degraded or outage.")
 	}
 	if utf8.RuneCountInString(request.Note) > maxNoteChars || !web.Storable(request.Note) {
@@ -43,7 +43,7 @@ func (g *Gate) report(c echo.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(c.Request().Context(), probeTimeout)
 	defer cancel()
-	if err := health.Record(ctx, g.pool, health.Report{Slug: p.Slug, Status: status, Note: request.Note}, g.Now()); err != nil {
+	if err := catalogue.RecordHealth(ctx, g.pool, catalogue.HealthReport{Slug: p.Slug, Status: status, Note: request.Note}, g.Now()); err != nil {
 		return failClosed(err)
 	}
 	return c.NoContent(http.StatusNoContent)
@@ -53,12 +53,12 @@ func (g *Gate) report(c echo.Context) error {
 func (g *Gate) prober(p *product) chore.Chore {
 	return chore.Chore{Name: "probe " + p.Slug, Every: probeEvery, Timeout: 2 * probeTimeout, Do: func(ctx context.Context) error {
 		// The note is public, so what could name the upstream goes to the log only.
-		report := health.Report{Slug: p.Slug, Status: health.Operational}
+		report := catalogue.HealthReport{Slug: p.Slug, Status: catalogue.Operational}
 		if err := p.upstream.probe(ctx); err != nil && ctx.Err() == nil {
 			g.Log.WarnContext(ctx, "health probe failed", "product", p.Slug, "error", err)
-			report.Status, report.Note = health.Outage, "The product fails its health check."
+			report.Status, report.Note = catalogue.Outage, "The product fails its health check."
 		}
-		return health.Record(ctx, g.pool, report, g.Now())
+		return catalogue.RecordHealth(ctx, g.pool, report, g.Now())
 	}}
 }
 

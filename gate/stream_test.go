@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/testkit/apitest"
 )
 
 // open begins a call, and returns when its headers have come.

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/catalogue"
 	"forum.bot/forum/internal/web"
 )
 
@@ -31,7 +31,7 @@ type upstream struct {
 	slots      chan struct{}
 }
 
-func newUpstream(record contracts.Product, public string, builtin http.Handler) *upstream {
+func newUpstream(record catalogue.Product, public string, builtin http.Handler) *upstream {
 	config := record.Upstream
 	base, _ := url.Parse(strings.TrimRight(config.URL, "/")) // The catalogue has been checked.
 	u := &upstream{
@@ -53,7 +53,7 @@ func newUpstream(record contracts.Product, public string, builtin http.Handler) 
 		// so that a call is not sent down one that is closing.
 		IdleConnTimeout: 4 * time.Second,
 	}
-	if record.Fulfillment == contracts.Builtin {
+	if record.Fulfillment == catalogue.Builtin {
 		u.transport = web.Local{Handler: builtin}
 	}
 	return u
@@ -74,7 +74,7 @@ func expand(value string) string {
 
 // CheckEnvironment returns an error for each variable that an active product's
 // headers name and the environment lacks.
-func CheckEnvironment(products []contracts.Product) error {
+func CheckEnvironment(products []catalogue.Product) error {
 	var errs []error
 	for _, p := range products {
 		for name, value := range p.Upstream.Headers {

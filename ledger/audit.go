@@ -14,7 +14,7 @@ type Finding struct {
 
 // Audit recomputes every balance from the transfers and the daybook, and holds
 // the usage against the transfers. It reads each table once.
-func Audit(ctx context.Context, db postgres.Querier) ([]Finding, error) {
+func (l *Ledger) Audit(ctx context.Context, db postgres.Querier) ([]Finding, error) {
 	return postgres.Select[Finding](ctx, db, `
 		WITH book AS (
 			SELECT account_id, sum(credits) AS remaining,
@@ -47,7 +47,7 @@ type Purchase struct {
 }
 
 // Purchases returns every purchase in the book, to hold against the payments.
-func Purchases(ctx context.Context, db postgres.Querier) ([]Purchase, error) {
+func (l *Ledger) Purchases(ctx context.Context, db postgres.Querier) ([]Purchase, error) {
 	return postgres.Select[Purchase](ctx, db, `
 		SELECT account_id, split_part(cause, '#', 1), sum(credits)::bigint FROM ledger.transfers
 		WHERE pricing_version IS NOT NULL AND house = 'sales' GROUP BY 1, 2`)

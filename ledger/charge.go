@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/postgres"
 )
@@ -21,7 +22,7 @@ const eventRetention = 24 * time.Hour
 type Charge struct {
 	// These are identifiers, without spaces.
 	AccountID, KeyID, Product string
-	Outcome                   Outcome
+	Outcome                   apitypes.Outcome
 	Credits                   int64
 	// Continues marks the rest of a call that an earlier charge has counted.
 	Continues bool
@@ -127,7 +128,7 @@ func newColumns(accounts []string, calls []call) *columns {
 
 // look answers a batch that only asks for balances, with no lock and no write.
 func (t *Till) look(ctx context.Context, accounts []string, calls []call) error {
-	balances, err := Balances(ctx, t.pool, accounts...)
+	balances, err := (&Ledger{t.pool}).Balances(ctx, t.pool, accounts...)
 	if err != nil {
 		return fmt.Errorf("read balances: %w", err)
 	}
@@ -138,6 +139,6 @@ func (t *Till) look(ctx context.Context, accounts []string, calls []call) error 
 }
 
 // Prune forgets the events that are past their retention.
-func Prune(ctx context.Context, db postgres.Querier, now time.Time) error {
-	return postgres.Prune(ctx, db, "ledger.events", "booked_at", now.Add(-eventRetention))
+func (l *Ledger) Prune(ctx context.Context, db postgres.Querier, now time.Time) error {
+	return postgres.Expiring{Table: "ledger.events", Key: "account_id, event", Time: "booked_at"}.Prune(ctx, db, now.Add(-eventRetention))
 }

@@ -12,22 +12,22 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/buildinfo"
 	"forum.bot/forum/internal/postgres"
 )
 
-// Provenance says where credits came from.
-type Provenance string
+// Ledger reads and writes the book.
+type Ledger struct{ pool *pgxpool.Pool }
 
-// Nothing books earned credits yet.
-const (
-	Granted Provenance = "granted"
-	Bought  Provenance = "bought"
-)
+// New returns the ledger in a migrated database.
+func New(_ context.Context, pool *pgxpool.Pool) (*Ledger, error) { return &Ledger{pool}, nil }
 
 // house returns the house account that credits of this provenance come from.
-func (p Provenance) house() string {
-	if p == Bought {
+func house(p apitypes.Provenance) string {
+	if p == apitypes.Bought {
 		return "sales"
 	}
 	return "grants"
@@ -36,21 +36,21 @@ func (p Provenance) house() string {
 // Funding adds credits to an account or, when negative, takes them back.
 type Funding struct {
 	AccountID  string
-	Provenance Provenance
+	Provenance apitypes.Provenance
 	Credits    int64
 	// Cause is unique within the account.
 	Cause string
 	At    time.Time
 }
 
-// Open queues the opening of an account, with nothing in it.
-func Open(tx *postgres.Tx, accountID string) {
+// OpenAccount queues the opening of an account, with nothing in it.
+func (l *Ledger) OpenAccount(tx *postgres.Tx, accountID string) {
 	tx.Queue(`INSERT INTO ledger.balances (account_id) VALUES ($1)`, accountID)
 }
 
 // Fund queues a transfer. A cause that has been booked fails the transaction,
 // and zero credits book nothing.
-func Fund(tx *postgres.Tx, f Funding) {
+func (l *Ledger) Fund(tx *postgres.Tx, f Funding) {
 	if f.Credits == 0 {
 		return
 	}
@@ -66,11 +66,11 @@ func Fund(tx *postgres.Tx, f Funding) {
 			WHERE account_id = $1 RETURNING remaining, low_mark
 		)
 		INSERT INTO ledger.dips SELECT $1 FROM funded WHERE ledger.is_dip(low_mark, remaining - $2, remaining)`,
-		f.AccountID, f.Credits, f.Provenance.house(), f.Cause, f.At, buildinfo.Version())
+		f.AccountID, f.Credits, house(f.Provenance), f.Cause, f.At, buildinfo.Version())
 }
 
 // Funded returns what has been booked under a cause and its revisions.
-func Funded(ctx context.Context, db postgres.Querier, accountID, cause string) (credits int64, err error) {
+func (l *Ledger) Funded(ctx context.Context, db postgres.Querier, accountID, cause string) (credits int64, err error) {
 	// "$" is the byte after "#".
 	err = db.QueryRow(ctx, `
 		SELECT coalesce(sum(credits), 0) FROM ledger.transfers

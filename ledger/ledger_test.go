@@ -12,9 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/clocktest"
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/clocktest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/ledger"
 )
 
@@ -22,23 +23,27 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 // book is a ledger on its own database, which is audited when the test ends.
 type book struct {
-	t     *testing.T
-	pool  *pgxpool.Pool
-	clock *clocktest.Clock
-	till  *ledger.Till
+	t      *testing.T
+	pool   *pgxpool.Pool
+	clock  *clocktest.Clock
+	till   *ledger.Till
+	ledger *ledger.Ledger
 }
 
 func newBook(t *testing.T) *book {
 	t.Helper()
 	t.Parallel()
 	b := &book{t: t, pool: testdb.New(t), clock: clocktest.New(time.Date(2026, 3, 31, 23, 0, 0, 0, time.UTC))}
+	var err error
+	b.ledger, err = ledger.New(t.Context(), b.pool)
+	require.NoError(t, err)
 	b.till = ledger.NewTill(b.pool, b.clock.Now)
 	t.Cleanup(func() { assert.Empty(t, b.audit()) })
 	return b
 }
 
 func (b *book) audit() []ledger.Finding {
-	findings, err := ledger.Audit(context.WithoutCancel(b.t.Context()), b.pool)
+	findings, err := b.ledger.Audit(context.WithoutCancel(b.t.Context()), b.pool)
 	require.NoError(b.t, err)
 	return findings
 }
@@ -50,21 +55,21 @@ func (b *book) queue(work func(*postgres.Tx)) error {
 	})
 }
 
-func (b *book) fund(accountID string, provenance ledger.Provenance, credits int64, cause string) error {
+func (b *book) fund(accountID string, provenance apitypes.Provenance, credits int64, cause string) error {
 	return b.queue(func(tx *postgres.Tx) {
-		ledger.Fund(tx, ledger.Funding{AccountID: accountID, Provenance: provenance, Credits: credits, Cause: cause, At: b.clock.Now()})
+		b.ledger.Fund(tx, ledger.Funding{AccountID: accountID, Provenance: provenance, Credits: credits, Cause: cause, At: b.clock.Now()})
 	})
 }
 
 func (b *book) open(credits int64) string {
 	accountID := rand.Text()
-	require.NoError(b.t, b.queue(func(tx *postgres.Tx) { ledger.Open(tx, accountID) }))
-	require.NoError(b.t, b.fund(accountID, ledger.Granted, credits, "signup"))
+	require.NoError(b.t, b.queue(func(tx *postgres.Tx) { b.ledger.OpenAccount(tx, accountID) }))
+	require.NoError(b.t, b.fund(accountID, apitypes.Granted, credits, "signup"))
 	return accountID
 }
 
 func (b *book) balance(accountID string) ledger.Balance {
-	balances, err := ledger.Balances(b.t.Context(), b.pool, accountID)
+	balances, err := b.ledger.Balances(b.t.Context(), b.pool, accountID)
 	require.NoError(b.t, err)
 	return balances[accountID]
 }
@@ -82,7 +87,7 @@ func (b *book) exec(sql string) error {
 }
 
 func charge(accountID string, credits int64) ledger.Charge {
-	return ledger.Charge{AccountID: accountID, KeyID: "key", Product: "weather", Outcome: ledger.OK, Credits: credits}
+	return ledger.Charge{AccountID: accountID, KeyID: "key", Product: "weather", Outcome: apitypes.OK, Credits: credits}
 }
 
 func TestTheDatabaseGuardsTheBook(t *testing.T) {
@@ -93,8 +98,8 @@ func TestTheDatabaseGuardsTheBook(t *testing.T) {
 	for _, sql := range []string{`UPDATE ledger.daybook SET credits = '{}'`, `UPDATE ledger.transfers SET credits = 1`, `DELETE FROM ledger.transfers`, `TRUNCATE ledger.transfers`} {
 		assert.ErrorContains(t, b.exec(sql), "append-only")
 	}
-	assert.ErrorContains(t, b.fund(account, ledger.Granted, 10, "signup"), "booked_once")
-	assert.ErrorContains(t, b.fund(account, ledger.Bought, -1, "refund"), "refunds_within_payments")
+	assert.ErrorContains(t, b.fund(account, apitypes.Granted, 10, "signup"), "booked_once")
+	assert.ErrorContains(t, b.fund(account, apitypes.Bought, -1, "refund"), "refunds_within_payments")
 
 	totals, err := postgres.Column[string](t.Context(), b.pool, `SELECT account || ' ' || sum(credits) FROM ledger.entries GROUP BY account`)
 	require.NoError(t, err)
@@ -140,11 +145,11 @@ func TestPostingChangesNothingThatReadersSee(t *testing.T) {
 		}
 	}
 	read := func() string {
-		usage, err1 := ledger.UsageSince(t.Context(), b.pool, account, start)
-		days, err2 := ledger.DayTotals(t.Context(), b.pool, account, start)
-		keys, err3 := ledger.KeyTotals(t.Context(), b.pool, account, start, 10)
-		last, err4 := ledger.LastCalls(t.Context(), b.pool, account, []string{"key_1", "unused", "key_0"})
-		statement, err5 := ledger.ReadStatement(t.Context(), b.pool, account, start.AddDate(0, 0, 1), start.AddDate(0, 0, 2))
+		usage, err1 := b.ledger.UsageSince(t.Context(), b.pool, account, start)
+		days, err2 := b.ledger.DayTotals(t.Context(), b.pool, account, start)
+		keys, err3 := b.ledger.KeyTotals(t.Context(), b.pool, account, start, 10)
+		last, err4 := b.ledger.LastCalls(t.Context(), b.pool, account, []string{"key_1", "unused", "key_0"})
+		statement, err5 := b.ledger.Statement(t.Context(), account, start.AddDate(0, 0, 1), start.AddDate(0, 0, 2))
 		require.NoError(t, errors.Join(err1, err2, err3, err4, err5))
 		require.Len(t, usage, 12)
 		require.Zero(t, last[1])
@@ -162,10 +167,10 @@ func TestPostingChangesNothingThatReadersSee(t *testing.T) {
 func TestFundedSumsRevisionsOfOneCause(t *testing.T) {
 	b := newBook(t)
 	account := b.open(0)
-	require.NoError(t, b.fund(account, ledger.Bought, 100, ledger.Revised("payment:a", 1)))
-	require.NoError(t, b.fund(account, ledger.Bought, -30, ledger.Revised("payment:a", 3)))
-	require.NoError(t, b.fund(account, ledger.Bought, 5, ledger.Revised("payment:ab", 1)))
-	funded, err := ledger.Funded(t.Context(), b.pool, account, "payment:a")
+	require.NoError(t, b.fund(account, apitypes.Bought, 100, ledger.Revised("payment:a", 1)))
+	require.NoError(t, b.fund(account, apitypes.Bought, -30, ledger.Revised("payment:a", 3)))
+	require.NoError(t, b.fund(account, apitypes.Bought, 5, ledger.Revised("payment:ab", 1)))
+	funded, err := b.ledger.Funded(t.Context(), b.pool, account, "payment:a")
 	require.NoError(t, err)
 	assert.EqualValues(t, 70, funded)
 }
@@ -177,14 +182,14 @@ func TestStatementsChain(t *testing.T) {
 	b.clock.Advance(time.Hour)
 	april := b.clock.Now()
 	b.spend(account, 5)
-	require.NoError(t, b.fund(account, ledger.Bought, 50, "payment"))
+	require.NoError(t, b.fund(account, apitypes.Bought, 50, "payment"))
 
-	march, err := ledger.ReadStatement(t.Context(), b.pool, account, april.AddDate(0, -1, 0), april)
+	march, err := b.ledger.Statement(t.Context(), account, april.AddDate(0, -1, 0), april)
 	require.NoError(t, err)
 	assert.Zero(t, march.Opening)
 	assert.Equal(t, []ledger.Spend{{Day: april.AddDate(0, 0, -1), Product: "weather", KeyID: "key", Calls: 1, Credits: 10}}, march.Spend)
 
-	next, err := ledger.ReadStatement(t.Context(), b.pool, account, april, april.AddDate(0, 1, 0))
+	next, err := b.ledger.Statement(t.Context(), account, april, april.AddDate(0, 1, 0))
 	require.NoError(t, err)
 	assert.EqualValues(t, 90, next.Opening)
 	assert.Equal(t, b.balance(account).Remaining, next.Opening+next.Entries[0].Credits-next.Spend[0].Credits)
@@ -195,7 +200,7 @@ func TestEachFallBelowTheMarkIsOneDip(t *testing.T) {
 	account := b.open(101)
 	dips := func() (n int) {
 		require.NoError(t, postgres.InTx(t.Context(), b.pool, func(tx *postgres.Tx) error {
-			accounts, err := ledger.TakeDips(t.Context(), tx)
+			accounts, err := b.ledger.TakeLowBalances(t.Context(), tx)
 			n = len(accounts)
 			return err
 		}))
@@ -207,11 +212,11 @@ func TestEachFallBelowTheMarkIsOneDip(t *testing.T) {
 	b.spend(account, 1)
 	assert.Equal(t, 1, dips())
 
-	require.NoError(t, b.fund(account, ledger.Bought, 50, "payment"))
-	require.NoError(t, b.fund(account, ledger.Bought, -50, "refund"))
+	require.NoError(t, b.fund(account, apitypes.Bought, 50, "payment"))
+	require.NoError(t, b.fund(account, apitypes.Bought, -50, "refund"))
 	assert.Equal(t, 1, dips(), "by a refund")
 
-	require.NoError(t, b.queue(func(tx *postgres.Tx) { ledger.SetLowMark(tx, account, 0) }))
+	require.NoError(t, b.queue(func(tx *postgres.Tx) { b.ledger.SetLowMark(tx, account, 0) }))
 	b.spend(account, 500)
 	assert.Zero(t, dips(), "turned off")
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"forum.bot/forum/internal/proptest"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/internal/testkit/proptest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/ledger"
 )
 
@@ -22,11 +23,11 @@ type model struct {
 
 func (m *model) remaining() int64 { return m.granted + m.bought - m.spent }
 
-func (m *model) fund(provenance ledger.Provenance, credits int64, cause string) (ok bool) {
+func (m *model) fund(provenance apitypes.Provenance, credits int64, cause string) (ok bool) {
 	switch {
-	case m.causes[cause], provenance == ledger.Bought && m.bought+credits < 0:
+	case m.causes[cause], provenance == apitypes.Bought && m.bought+credits < 0:
 		return false
-	case provenance == ledger.Bought:
+	case provenance == apitypes.Bought:
 		m.bought += credits
 	default:
 		m.granted += credits
@@ -59,7 +60,7 @@ func TestLedgerAgreesWithItsModel(t *testing.T) {
 
 	proptest.Check(t, func(t *rapid.T) {
 		account, m := b.open(0), &model{causes: map[string]bool{}, events: map[string]int64{}}
-		fund := func(provenance ledger.Provenance, sign int64) func(*rapid.T) {
+		fund := func(provenance apitypes.Provenance, sign int64) func(*rapid.T) {
 			return func(t *rapid.T) {
 				credits, cause := sign*rapid.Int64Range(1, 20).Draw(t, "credits"), fmt.Sprint(rapid.IntRange(0, 30).Draw(t, "cause"))
 				require.Equal(t, m.fund(provenance, credits, cause), b.fund(account, provenance, credits, cause) == nil)
@@ -78,14 +79,14 @@ func TestLedgerAgreesWithItsModel(t *testing.T) {
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"grant": fund(ledger.Granted, 1), "buy": fund(ledger.Bought, 1), "refund": fund(ledger.Bought, -1),
+			"grant": fund(apitypes.Granted, 1), "buy": fund(apitypes.Bought, 1), "refund": fund(apitypes.Bought, -1),
 			"take": spend((*ledger.Till).Take, true), "book": spend((*ledger.Till).Book, false),
 			"post": func(*rapid.T) { b.post() },
 			"wait": func(*rapid.T) { b.clock.Advance(5 * time.Hour) },
 		})
 
-		require.Equal(t, ledger.Balance{AccountID: account, Granted: m.granted, Bought: m.bought, Remaining: m.remaining(), LowMark: 100}, b.balance(account))
-		usage, err := ledger.UsageSince(b.t.Context(), b.pool, account, time.Time{})
+		require.Equal(t, ledger.Balance{AccountID: account, Balance: apitypes.Balance{Granted: m.granted, Bought: m.bought, Remaining: m.remaining()}, LowMark: 100}, b.balance(account))
+		usage, err := b.ledger.UsageSince(b.t.Context(), b.pool, account, time.Time{})
 		require.NoError(t, err)
 		for _, u := range usage {
 			m.calls, m.spent = m.calls-u.Calls, m.spent-u.Credits

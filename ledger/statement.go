@@ -4,8 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/postgres"
 )
 
@@ -14,7 +13,7 @@ import (
 type Statement struct {
 	Opening int64
 	// Entries and Spend are oldest first.
-	Entries []Entry
+	Entries []apitypes.Entry
 	Spend   []Spend
 }
 
@@ -27,10 +26,10 @@ type Spend struct {
 	Credits int64
 }
 
-// ReadStatement returns the statement from the midnight from to the midnight until.
-func ReadStatement(ctx context.Context, pool *pgxpool.Pool, accountID string, from, until time.Time) (s Statement, err error) {
+// Statement returns the statement from the midnight from to the midnight until.
+func (l *Ledger) Statement(ctx context.Context, accountID string, from, until time.Time) (s Statement, err error) {
 	from, until = from.UTC(), until.UTC()
-	err = postgres.InSnapshot(ctx, pool, func(tx *postgres.Tx) error {
+	err = postgres.InSnapshot(ctx, l.pool, func(tx *postgres.Tx) error {
 		// Working back from the present reads the least for a recent month.
 		err := tx.QueryRow(ctx, `
 			SELECT remaining
@@ -40,7 +39,7 @@ func ReadStatement(ctx context.Context, pool *pgxpool.Pool, accountID string, fr
 		if err != nil {
 			return err
 		}
-		s.Entries, err = postgres.Select[Entry](ctx, tx, selectEntries+` AND occurred_at >= $2 AND occurred_at < $3 ORDER BY occurred_at, cause`, accountID, from, until)
+		s.Entries, err = postgres.Select[apitypes.Entry](ctx, tx, selectEntries+` AND occurred_at >= $2 AND occurred_at < $3 ORDER BY occurred_at, cause`, accountID, from, until)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/ledger"
 )
 
@@ -85,7 +86,7 @@ func TestHoldsCountUntilTheyEnd(t *testing.T) {
 	stream.Release()
 	stream.Release()
 	assert.Nil(t, hold(10, 10))
-	require.NoError(t, b.fund(account, ledger.Bought, 1, "payment"))
+	require.NoError(t, b.fund(account, apitypes.Bought, 1, "payment"))
 	assert.NotNil(t, hold(10, 10), "a refusal is never given from memory")
 }
 
@@ -139,7 +140,7 @@ func TestEventIsChargedOnceForADay(t *testing.T) {
 		booked bool
 	}{{24 * time.Hour, false}, {time.Second, true}} {
 		b.clock.Advance(step.wait)
-		require.NoError(t, ledger.Prune(t.Context(), b.pool, b.clock.Now()))
+		require.NoError(t, b.ledger.Prune(t.Context(), b.pool, b.clock.Now()))
 		assert.Equal(t, step.booked, book(0))
 	}
 }

@@ -15,7 +15,7 @@ type DayTotal struct {
 }
 
 // DayTotals returns an account's totals from the UTC day of since, oldest first.
-func DayTotals(ctx context.Context, db postgres.Querier, accountID string, since time.Time) ([]DayTotal, error) {
+func (l *Ledger) DayTotals(ctx context.Context, db postgres.Querier, accountID string, since time.Time) ([]DayTotal, error) {
 	return postgres.Select[DayTotal](ctx, db, `
 		SELECT day, product, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage_of($1)
 		WHERE day >= $2 GROUP BY day, product ORDER BY day, product`, accountID, since.UTC())
@@ -29,7 +29,7 @@ type KeyTotal struct {
 
 // KeyTotals returns the totals, from the UTC day of since, of up to limit of an
 // account's keys, the costliest first.
-func KeyTotals(ctx context.Context, db postgres.Querier, accountID string, since time.Time, limit int) ([]KeyTotal, error) {
+func (l *Ledger) KeyTotals(ctx context.Context, db postgres.Querier, accountID string, since time.Time, limit int) ([]KeyTotal, error) {
 	return postgres.Select[KeyTotal](ctx, db, `
 		SELECT key_id, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage_of($1)
 		WHERE day >= $2 GROUP BY key_id ORDER BY 3 DESC, 2 DESC, 1 LIMIT $3`, accountID, since.UTC(), limit)

@@ -6,36 +6,17 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/postgres"
 )
 
-// Outcome is how a call ended.
-type Outcome string
-
-// Only OK calls cost credits.
-const (
-	OK            Outcome = "ok"
-	ClientError   Outcome = "client_error"
-	UpstreamError Outcome = "upstream_error"
-)
-
-// Usage sums the calls of one key to one product on one UTC day, by outcome.
-type Usage struct {
-	Day     string  `json:"day"`
-	Product string  `json:"product"`
-	KeyID   string  `json:"key_id"`
-	Outcome Outcome `json:"outcome"`
-	Calls   int64   `json:"calls"`
-	Credits int64   `json:"credits"`
-}
-
-func (u Usage) sameRow(other Usage) bool {
+func sameRow(u, other apitypes.Usage) bool {
 	other.Calls, other.Credits = u.Calls, u.Credits
 	return u == other
 }
 
 // UsageSince returns an account's usage from the UTC day of since, newest first.
-func UsageSince(ctx context.Context, db postgres.Querier, accountID string, since time.Time) ([]Usage, error) {
+func (l *Ledger) UsageSince(ctx context.Context, db postgres.Querier, accountID string, since time.Time) ([]apitypes.Usage, error) {
 	rows, err := db.Query(ctx, `
 		SELECT day, product, key_id, outcome, calls, credits FROM ledger.usage_of($1) WHERE day >= $2
 		ORDER BY day DESC, product DESC, key_id DESC, outcome DESC`, accountID, since.UTC())
@@ -43,8 +24,8 @@ func UsageSince(ctx context.Context, db postgres.Querier, accountID string, sinc
 		return nil, err
 	}
 	var (
-		all          = []Usage{}
-		u            Usage
+		all          = []apitypes.Usage{}
+		u            apitypes.Usage
 		day, lastDay time.Time
 	)
 	_, err = pgx.ForEachRow(rows, []any{&day, &u.Product, &u.KeyID, (*string)(&u.Outcome), &u.Calls, &u.Credits}, func() error {
@@ -52,7 +33,7 @@ func UsageSince(ctx context.Context, db postgres.Querier, accountID string, sinc
 			lastDay, u.Day = day, day.Format(time.DateOnly)
 		}
 		// Lines from the daybook arrive beside the row that they will be posted to.
-		if n := len(all) - 1; n >= 0 && all[n].sameRow(u) {
+		if n := len(all) - 1; n >= 0 && sameRow(all[n], u) {
 			all[n].Calls, all[n].Credits = all[n].Calls+u.Calls, all[n].Credits+u.Credits
 		} else {
 			all = append(all, u)
@@ -64,7 +45,7 @@ func UsageSince(ctx context.Context, db postgres.Querier, accountID string, sinc
 
 // LastCalls returns, in the order of keyIDs, when each key last made a call
 // that was counted, or the zero time.
-func LastCalls(ctx context.Context, db postgres.Querier, accountID string, keyIDs []string) ([]time.Time, error) {
+func (l *Ledger) LastCalls(ctx context.Context, db postgres.Querier, accountID string, keyIDs []string) ([]time.Time, error) {
 	return postgres.Column[time.Time](ctx, db, `
 		SELECT greatest($3, recent.last_at, (
 			SELECT last_at FROM ledger.usage WHERE account_id = $1 AND key_id = id ORDER BY day DESC, last_at DESC LIMIT 1

@@ -5,31 +5,33 @@ import (
 	"errors"
 	"time"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing"
-	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/ledger"
 )
 
 // Profile is all that is known of an account, for its owner and for support.
 type Profile struct {
-	AccountID    string         `json:"account_id"`
-	Email        string         `json:"email,omitempty"`
-	Tier         contracts.Tier `json:"tier"`
-	Blocked      bool           `json:"blocked"`
-	TermsVersion string         `json:"tos_version"`
-	CreatedAt    time.Time      `json:"created_at"`
+	AccountID    string        `json:"account_id"`
+	Email        string        `json:"email,omitempty"`
+	Tier         apitypes.Tier `json:"tier"`
+	Blocked      bool          `json:"blocked"`
+	TermsVersion string        `json:"tos_version"`
+	CreatedAt    time.Time     `json:"created_at"`
 	// Proven says that someone has logged in through the present address.
 	Proven bool `json:"email_proven"`
 	// Reviewed says that they have since reviewed the account's keys.
-	Reviewed bool           `json:"keys_reviewed"`
-	Closed   bool           `json:"closed"`
-	Balance  ledger.Balance `json:"balance"`
+	Reviewed bool             `json:"keys_reviewed"`
+	Closed   bool             `json:"closed"`
+	Balance  apitypes.Balance `json:"balance"`
+	// LowMark is the balance below which the owner is mailed; 0 is never.
+	LowMark int64 `json:"-"`
 }
 
 // readProfiles returns the profiles of those of the accounts that exist.
-func readProfiles(ctx context.Context, db postgres.Querier, accountIDs ...string) (map[string]Profile, error) {
-	balances, err := ledger.Balances(ctx, db, accountIDs...)
+func readProfiles(ctx context.Context, book *ledger.Ledger, db postgres.Querier, accountIDs ...string) (map[string]Profile, error) {
+	balances, err := book.Balances(ctx, db, accountIDs...)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +53,7 @@ func readProfiles(ctx context.Context, db postgres.Querier, accountIDs ...string
 		if err := rows.Scan(&p.AccountID, &p.Email, &p.TermsVersion, &p.CreatedAt, &p.Proven, &p.Reviewed, &p.Closed, (*string)(&p.Tier), &p.Blocked); err != nil {
 			return nil, err
 		}
-		p.Balance = balances[p.AccountID]
+		p.Balance, p.LowMark = balances[p.AccountID].Balance, balances[p.AccountID].LowMark
 		profiles[p.AccountID] = p
 	}
 	return profiles, rows.Err()
@@ -68,7 +70,7 @@ func (c *Core) readAccounts(ctx context.Context, accountIDs []string) (map[strin
 	if err != nil {
 		return nil, err
 	}
-	profiles, err := readProfiles(ctx, c.pool, accountIDs...)
+	profiles, err := readProfiles(ctx, c.ledger, c.pool, accountIDs...)
 	if err != nil {
 		return nil, err
 	}
@@ -108,9 +110,9 @@ func (c *Core) Profile(ctx context.Context, caller Caller) (Profile, error) {
 
 // Account is an account as its keys see it. It leaves out the address.
 type Account struct {
-	AccountID    string         `json:"account_id"`
-	Tier         contracts.Tier `json:"tier"`
-	TermsVersion string         `json:"tos_version"`
+	AccountID    string        `json:"account_id"`
+	Tier         apitypes.Tier `json:"tier"`
+	TermsVersion string        `json:"tos_version"`
 	Entitlements struct {
 		Scope  []string `json:"scope"`
 		Budget struct {

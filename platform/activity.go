@@ -32,10 +32,10 @@ func (c *Core) Activity(ctx context.Context, caller Caller, maxKeys int) (Activi
 	now := c.now()
 	a := Activity{Since: now.Truncate(day).AddDate(0, 0, 1-UsageDays)}
 	err = postgres.InSnapshot(ctx, c.pool, func(tx *postgres.Tx) (err error) {
-		if a.Days, err = ledger.DayTotals(ctx, tx, caller.AccountID, a.Since); err != nil {
+		if a.Days, err = c.ledger.DayTotals(ctx, tx, caller.AccountID, a.Since); err != nil {
 			return err
 		}
-		a.Keys, err = ledger.KeyTotals(ctx, tx, caller.AccountID, a.Since, maxKeys)
+		a.Keys, err = c.ledger.KeyTotals(ctx, tx, caller.AccountID, a.Since, maxKeys)
 		return err
 	})
 	a.CreditsPerDay = creditsPerDay(a.Days, profile.CreatedAt, now)

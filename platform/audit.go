@@ -20,12 +20,16 @@ const bookingGrace = 5 * time.Second
 // Audit recomputes the books and holds them against the payments, all in one
 // snapshot, so it can run beside live traffic. No findings means that all is well.
 func Audit(ctx context.Context, pool *pgxpool.Pool, now time.Time) (findings []ledger.Finding, err error) {
+	book, err := ledger.New(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
 	err = postgres.InSnapshot(ctx, pool, func(tx *postgres.Tx) error {
-		books, err := ledger.Audit(ctx, tx)
+		books, err := book.Audit(ctx, tx)
 		if err != nil {
 			return err
 		}
-		payments, err := auditPayments(ctx, tx, now)
+		payments, err := auditPayments(ctx, book, tx, now)
 		if err != nil {
 			return err
 		}
@@ -39,11 +43,11 @@ func Audit(ctx context.Context, pool *pgxpool.Pool, now time.Time) (findings []l
 	return findings, err
 }
 
-func auditPayments(ctx context.Context, tx *postgres.Tx, now time.Time) (findings []ledger.Finding, err error) {
+func auditPayments(ctx context.Context, book *ledger.Ledger, tx *postgres.Tx, now time.Time) (findings []ledger.Finding, err error) {
 	found := func(accountID, format string, args ...any) {
 		findings = append(findings, ledger.Finding{AccountID: accountID, Problem: fmt.Sprintf(format, args...)})
 	}
-	purchases, err := ledger.Purchases(ctx, tx)
+	purchases, err := book.Purchases(ctx, tx)
 	if err != nil {
 		return nil, err
 	}

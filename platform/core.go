@@ -20,11 +20,12 @@ import (
 
 	"forum.bot/forum/billing"
 	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/batch"
-	"forum.bot/forum/internal/entitlement"
 	"forum.bot/forum/internal/keyring"
 	"forum.bot/forum/internal/links"
 	"forum.bot/forum/internal/token"
+	"forum.bot/forum/ledger"
 )
 
 // Config is what Core is told at start.
@@ -43,6 +44,7 @@ type Core struct {
 	Config
 
 	pool     *pgxpool.Pool
+	ledger   *ledger.Ledger
 	ring     *keyring.Ring
 	bridge   *billing.Bridge
 	jobs     *river.Client[pgx.Tx]
@@ -74,6 +76,9 @@ func New(ctx context.Context, pool *pgxpool.Pool, ring *keyring.Ring, bridge *bi
 	}
 
 	var err error
+	if c.ledger, err = ledger.New(ctx, pool); err != nil {
+		return nil, err
+	}
 	if c.jobs, err = river.NewClient(riverpgxv5.New(pool), c.jobConfig()); err != nil {
 		return nil, fmt.Errorf("open the job queue: %w", err)
 	}

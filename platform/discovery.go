@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/health"
 )
 
 // Index is the machine root. From it alone an agent can sign up, call and pay.
@@ -13,7 +13,7 @@ type Index struct {
 	Name      string              `json:"name"`
 	Status    string              `json:"status"`
 	ForAgents ForAgents           `json:"for_agents"`
-	Products  []contracts.Listing `json:"products"`
+	Products  []catalogue.Listing `json:"products"`
 }
 
 // ForAgents says where everything is, and what credits cost.
@@ -50,13 +50,13 @@ func (c *Core) Index() Index {
 }
 
 // Products returns the public catalogue.
-func (c *Core) Products() []contracts.Listing {
-	listings := make([]contracts.Listing, len(c.Contracts.Products))
+func (c *Core) Products() []catalogue.Listing {
+	listings := make([]catalogue.Listing, len(c.Contracts.Products))
 	for i, product := range c.Contracts.Products {
-		if product.Fulfillment != contracts.Metered {
+		if product.Fulfillment != catalogue.Metered {
 			product.BaseURL = c.Links.Product(product.Slug)
 		}
-		if product.Fulfillment == contracts.Builtin {
+		if product.Fulfillment == catalogue.Builtin {
 			product.SubSpec = cmp.Or(product.SubSpec, c.Links.BoardSpec())
 		}
 		listings[i] = product.Listing
@@ -65,10 +65,10 @@ func (c *Core) Products() []contracts.Listing {
 }
 
 // Status returns each product's live health, in the catalogue's order.
-func (c *Core) Status(ctx context.Context) ([]health.Report, error) {
+func (c *Core) Status(ctx context.Context) ([]catalogue.HealthReport, error) {
 	slugs := make([]string, len(c.Contracts.Products))
 	for i, product := range c.Contracts.Products {
 		slugs[i] = product.Slug
 	}
-	return health.Read(ctx, c.pool, slugs, c.now())
+	return catalogue.ReadHealth(ctx, c.pool, slugs, c.now())
 }

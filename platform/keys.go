@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/ledger"
@@ -49,15 +49,15 @@ type Key struct {
 
 // Keys returns the account's live keys and its last ended ones, newest first.
 func (c *Core) Keys(ctx context.Context, caller Caller) ([]Key, error) {
-	return listKeys(ctx, c.pool, caller.AccountID)
+	return listKeys(ctx, c.ledger, c.pool, caller.AccountID)
 }
 
-func listKeys(ctx context.Context, db postgres.Querier, accountID string) ([]Key, error) {
+func listKeys(ctx context.Context, book *ledger.Ledger, db postgres.Querier, accountID string) ([]Key, error) {
 	stored, err := entitlement.List(ctx, db, accountID, shownEndedKeys)
 	if err != nil {
 		return nil, err
 	}
-	lastCalls, err := ledger.LastCalls(ctx, db, accountID, idsOf(stored))
+	lastCalls, err := book.LastCalls(ctx, db, accountID, idsOf(stored))
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
 func TestLLMsTextFollowsTheCatalogueAndSettings(t *testing.T) {

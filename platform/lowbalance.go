@@ -11,7 +11,6 @@ import (
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/ledger"
 )
 
 // SetLowMark sets the balance below which the owner is mailed; 0 is never.
@@ -20,7 +19,7 @@ func (c *Core) SetLowMark(ctx context.Context, caller Caller, credits int64) err
 		return envelope.Invalid("The threshold must be a whole number of credits from 0 to 1,000,000,000,000.")
 	}
 	return c.changeAsOwner(ctx, caller, func(tx *postgres.Tx) error {
-		ledger.SetLowMark(tx, caller.AccountID, credits)
+		c.ledger.SetLowMark(tx, caller.AccountID, credits)
 		record(tx, caller, c.now(), LowMarkChanged, strconv.FormatInt(credits, 10))
 		return nil
 	})
@@ -30,17 +29,17 @@ func (c *Core) SetLowMark(ctx context.Context, caller Caller, credits int64) err
 // the account's address has logged in. No other address is known to want mail.
 func (c *Core) queueLowBalanceMail(ctx context.Context) error {
 	return postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error {
-		accountIDs, err := ledger.TakeDips(ctx, tx)
+		accountIDs, err := c.ledger.TakeLowBalances(ctx, tx)
 		if err != nil || len(accountIDs) == 0 {
 			return err
 		}
-		profiles, err := readProfiles(ctx, tx, accountIDs...)
+		profiles, err := readProfiles(ctx, c.ledger, tx, accountIDs...)
 		if err != nil {
 			return err
 		}
 		for _, accountID := range accountIDs {
 			if profile := profiles[accountID]; profile.Proven {
-				if err := c.enqueue(ctx, tx, lowBalanceMail{accountID, profile.Balance.LowMark}); err != nil {
+				if err := c.enqueue(ctx, tx, lowBalanceMail{accountID, profile.LowMark}); err != nil {
 					return err
 				}
 			}

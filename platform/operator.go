@@ -9,6 +9,7 @@ import (
 
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/ledger"
 )
 
 // Dossier is what support sees of an account.
@@ -25,19 +26,19 @@ func (c *Core) Inspect(ctx context.Context, caller Caller, account string) (Doss
 			Message: "This route needs a key with the operator flag, which only the seller can grant.",
 		}
 	}
-	return readDossier(ctx, c.pool, account)
+	return readDossier(ctx, c.ledger, c.pool, account)
 }
 
-func readDossier(ctx context.Context, db postgres.Querier, account string) (Dossier, error) {
+func readDossier(ctx context.Context, book *ledger.Ledger, db postgres.Querier, account string) (Dossier, error) {
 	accountID, err := findAccount(ctx, db, account)
 	if err != nil {
 		return Dossier{}, err
 	}
-	profiles, err := readProfiles(ctx, db, accountID)
+	profiles, err := readProfiles(ctx, book, db, accountID)
 	if err != nil {
 		return Dossier{}, err
 	}
-	keys, err := listKeys(ctx, db, accountID)
+	keys, err := listKeys(ctx, book, db, accountID)
 	return Dossier{Profile: profiles[accountID], Keys: keys}, err
 }
 

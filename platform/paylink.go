@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 )
 
@@ -37,7 +37,7 @@ func (c *Core) Payer(ctx context.Context, payToken, requestID string) (Payer, er
 	case profile.Blocked:
 		return Payer{}, entitlement.BlockedError(c.Links.Support)
 	}
-	return Payer{AccountID: accountID, MaskedEmail: mask(profile.Email), Verified: profile.Tier == contracts.Verified, core: c, caller: caller}, nil
+	return Payer{AccountID: accountID, MaskedEmail: mask(profile.Email), Verified: profile.Tier == apitypes.Verified, core: c, caller: caller}, nil
 }
 
 // TopUp is [Core.TopUp] in the deployment's currency.

@@ -7,9 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing"
 	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
 )
@@ -66,7 +67,7 @@ func (c *Core) Verify(ctx context.Context, caller Caller, body, marker string) (
 	if err != nil {
 		return Payment{}, false, err
 	}
-	if profile.Tier == contracts.Verified {
+	if profile.Tier == apitypes.Verified {
 		return Payment{}, false, ErrAlreadyVerified
 	}
 	return c.openPayment(ctx, caller, billing.Order{Kind: billing.Verification, Currency: c.Contracts.Money.Currency}, marker, body)

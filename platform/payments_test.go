@@ -11,7 +11,7 @@ import (
 	"forum.bot/forum/billing"
 	"forum.bot/forum/billing/sandbox"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
 const tenDollars = `{"amount_minor":1000,"currency":"USD"}`

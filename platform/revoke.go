@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/postgres"
 )
 

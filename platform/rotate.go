@@ -3,7 +3,7 @@ package platform
 import (
 	"context"
 
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
 )

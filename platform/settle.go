@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing"
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/ledger"
 )
@@ -66,13 +66,13 @@ func (c *Core) book(ctx context.Context, tx *postgres.Tx, caller Caller, intentI
 	if err != nil || !ok {
 		return err
 	}
-	booked, err := ledger.Funded(ctx, tx, caller.AccountID, paymentCause+intentID)
+	booked, err := c.ledger.Funded(ctx, tx, caller.AccountID, paymentCause+intentID)
 	if err != nil {
 		return err
 	}
 	now, difference := c.now(), intent.NetPaidMinor*intent.CreditsPerMinor-booked
-	ledger.Fund(tx, ledger.Funding{
-		AccountID: caller.AccountID, Provenance: ledger.Bought, Credits: difference,
+	c.ledger.Fund(tx, ledger.Funding{
+		AccountID: caller.AccountID, Provenance: apitypes.Bought, Credits: difference,
 		Cause: ledger.Revised(paymentCause+intentID, intent.Revision), At: now,
 	})
 	if difference > 0 && standing.Blocked {
@@ -86,10 +86,10 @@ func (c *Core) book(ctx context.Context, tx *postgres.Tx, caller Caller, intentI
 		record(tx, caller, now, PaymentReversed, intentID)
 	}
 
-	if intent.State != billing.Succeeded || standing.Tier == contracts.Verified {
+	if intent.State != billing.Succeeded || standing.Tier == apitypes.Verified {
 		return nil
 	}
-	standing.Tier = contracts.Verified
+	standing.Tier = apitypes.Verified
 	record(tx, caller, now, AccountVerified, intentID)
 	return entitlement.SetStanding(ctx, tx, caller.AccountID, standing)
 }

@@ -9,13 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing/sandbox"
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/apitest"
-	"forum.bot/forum/internal/testdb"
-	"forum.bot/forum/ledger"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/platformtest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/platform"
-	"forum.bot/forum/platform/platformtest"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
@@ -34,7 +33,7 @@ func execute(t *testing.T, p *platformtest.Platform, sql string, args ...any) {
 }
 
 // stored reads an account's bought credits and tier. The api would book first.
-func stored(t *testing.T, p *platformtest.Platform, a platformtest.Account) (bought int64, tier contracts.Tier) {
+func stored(t *testing.T, p *platformtest.Platform, a platformtest.Account) (bought int64, tier apitypes.Tier) {
 	t.Helper()
 	require.NoError(t, p.Pool.QueryRow(t.Context(), `
 		SELECT bought, tier FROM ledger.balances JOIN entitlement.accounts USING (account_id) WHERE account_id = $1`,
@@ -63,7 +62,7 @@ func TestOneWebhookTwentyTimesAtOnceBooksOnce(t *testing.T) {
 
 	bought, tier := stored(t, p, a)
 	assert.EqualValues(t, 10_000, bought)
-	assert.Equal(t, contracts.Verified, tier)
+	assert.Equal(t, apitypes.Verified, tier)
 }
 
 func TestCreditsLandThoughTheLedgerFailedAfterTheWebhook(t *testing.T) {
@@ -75,13 +74,13 @@ func TestCreditsLandThoughTheLedgerFailedAfterTheWebhook(t *testing.T) {
 	require.NoError(t, p.Sandbox.Send(t.Context(), p.Sandbox.TakeHeld()[0]), "the webhook is acknowledged")
 	assert.Zero(t, a.Balance().Bought, "the account can still be read")
 	_, tier := stored(t, p, a)
-	assert.Equal(t, contracts.Untrusted, tier, "the tier waits for the credits")
+	assert.Equal(t, apitypes.Untrusted, tier, "the tier waits for the credits")
 
 	mend()
 	require.NoError(t, p.Core.SettleAll(t.Context()))
 	bought, tier := stored(t, p, a)
 	assert.EqualValues(t, 10_000, bought)
-	assert.Equal(t, contracts.Verified, tier)
+	assert.Equal(t, apitypes.Verified, tier)
 }
 
 func TestAPaymentThatCannotBeBookedHoldsUpNoOther(t *testing.T) {
@@ -110,8 +109,8 @@ func TestRefundsCanLeaveTheBalanceNegativeAndKeepTheTier(t *testing.T) {
 		require.NoError(t, p.Sandbox.Do(t.Context(), payment.HostedURL, sandbox.Refund, amountMinor))
 	}
 
-	assert.Equal(t, ledger.Balance{Granted: 1000, Bought: 5000, Remaining: -2000}, a.Balance())
-	assert.Equal(t, contracts.Verified, apitest.Decode[platform.Account](a.Get("/v1/account").Want(http.StatusOK)).Tier)
+	assert.Equal(t, apitypes.Balance{Granted: 1000, Bought: 5000, Remaining: -2000}, a.Balance())
+	assert.Equal(t, apitypes.Verified, apitest.Decode[platform.Account](a.Get("/v1/account").Want(http.StatusOK)).Tier)
 	assert.EqualValues(t, 500, platformtest.Intent(a.Get("/v1/account/payments/"+payment.IntentID)).ReversedMinor)
 }
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/ledger"
@@ -23,10 +23,10 @@ type Signup struct {
 // Welcome answers a signup.
 type Welcome struct {
 	Account struct {
-		AccountID    string         `json:"account_id"`
-		Tier         contracts.Tier `json:"tier"`
-		TermsVersion string         `json:"tos_version"`
-		CreatedAt    time.Time      `json:"created_at"`
+		AccountID    string        `json:"account_id"`
+		Tier         apitypes.Tier `json:"tier"`
+		TermsVersion string        `json:"tos_version"`
+		CreatedAt    time.Time     `json:"created_at"`
 	} `json:"account"`
 	Key   IssuedKey `json:"key"`
 	Grant struct {
@@ -115,11 +115,11 @@ func (c *Core) openAccount(ctx context.Context, tx *postgres.Tx, email address, 
 		}
 	}
 
-	w.Account.AccountID, w.Account.Tier, w.Account.TermsVersion, w.Account.CreatedAt = caller.AccountID, contracts.Untrusted, version, now
+	w.Account.AccountID, w.Account.Tier, w.Account.TermsVersion, w.Account.CreatedAt = caller.AccountID, apitypes.Untrusted, version, now
 	w.Grant.Credits = c.Contracts.Money.SignupGrant
 	entitlement.Open(tx, caller.AccountID)
-	ledger.Open(tx, caller.AccountID)
-	ledger.Fund(tx, ledger.Funding{AccountID: caller.AccountID, Provenance: ledger.Granted, Credits: w.Grant.Credits, Cause: "signup", At: now})
+	c.ledger.OpenAccount(tx, caller.AccountID)
+	c.ledger.Fund(tx, ledger.Funding{AccountID: caller.AccountID, Provenance: apitypes.Granted, Credits: w.Grant.Credits, Cause: "signup", At: now})
 	w.Key = issue(tx, caller, "", now)
 	record(tx, caller, now, AccountOpened, w.Key.KeyID)
 	return w, nil

@@ -16,12 +16,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing"
 	"forum.bot/forum/billing/sandbox"
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform"
-	"forum.bot/forum/platform/platformtest"
 )
 
 var (
@@ -242,7 +242,7 @@ func (h *history) read() {
 	}
 	bought, tier := stored(h.t, h.Platform, h.account)
 	require.LessOrEqual(h.t, bought, paidCredits, "credits were booked that nobody paid for")
-	require.False(h.t, bought > 0 && tier != contracts.Verified, "credits landed without the tier")
+	require.False(h.t, bought > 0 && tier != apitypes.Verified, "credits landed without the tier")
 }
 
 // overtake holds up a fetch while its payment changes and is fetched again.
@@ -311,7 +311,7 @@ func (h *history) finish() {
 	}
 	bought, tier := stored(h.t, h.Platform, h.account)
 	assert.Equal(h.t, h.Sandbox.Totals().NetMinor[h.account.ID]*h.Core.Contracts.Money.CreditsPerMinor, bought, "bought credits")
-	assert.Equal(h.t, len(h.paid) > 0, tier == contracts.Verified, "verified")
+	assert.Equal(h.t, len(h.paid) > 0, tier == apitypes.Verified, "verified")
 	for _, page := range h.pages {
 		state := platformtest.Intent(h.account.Get("/v1/account/payments/" + page.IntentID).Want(http.StatusOK)).State
 		assert.Equal(h.t, h.paid[page.IntentID], state == billing.Succeeded, "a payment is %s", state)

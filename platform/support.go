@@ -13,8 +13,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/ledger"
 )
@@ -22,8 +23,9 @@ import (
 // Support is the work that only someone with the database's URL may do. Its
 // methods name an account by id or by email address.
 type Support struct {
-	Pool *pgxpool.Pool
-	Now  func() time.Time
+	Pool   *pgxpool.Pool
+	Ledger *ledger.Ledger
+	Now    func() time.Time
 }
 
 // supportCase is an account that the operator has locked.
@@ -48,7 +50,7 @@ func (s Support) change(ctx context.Context, account string, work func(supportCa
 		if _, err := entitlement.Lock(ctx, tx, accountID); err != nil {
 			return err
 		}
-		profiles, err := readProfiles(ctx, tx, accountID)
+		profiles, err := readProfiles(ctx, s.Ledger, tx, accountID)
 		if err != nil {
 			return err
 		}
@@ -61,7 +63,7 @@ func (s Support) change(ctx context.Context, account string, work func(supportCa
 
 // Show returns an account with its keys.
 func (s Support) Show(ctx context.Context, account string) (Dossier, error) {
-	return readDossier(ctx, s.Pool, account)
+	return readDossier(ctx, s.Ledger, s.Pool, account)
 }
 
 // SetBlocked stops, or lets go on, every key that an account has or will have.
@@ -89,7 +91,7 @@ func (s Support) Grant(ctx context.Context, account string, credits int64, refer
 	// The book is for ever, and a reference could hold an address.
 	cause := "grant:" + hex.EncodeToString(hashToken(reference)[:16])
 	err = s.change(ctx, account, func(sc supportCase) error {
-		earlier, err := ledger.Funded(ctx, sc.tx, sc.AccountID, cause)
+		earlier, err := s.Ledger.Funded(ctx, sc.tx, sc.AccountID, cause)
 		switch {
 		case err != nil || earlier == credits:
 			return err
@@ -97,7 +99,7 @@ func (s Support) Grant(ctx context.Context, account string, credits int64, refer
 			return fmt.Errorf("this reference has granted %d credits already; use another for a new grant", earlier)
 		}
 		booked = true
-		ledger.Fund(sc.tx, ledger.Funding{AccountID: sc.AccountID, Provenance: ledger.Granted, Credits: credits, Cause: cause, At: sc.now})
+		s.Ledger.Fund(sc.tx, ledger.Funding{AccountID: sc.AccountID, Provenance: apitypes.Granted, Credits: credits, Cause: cause, At: sc.now})
 		sc.record(CreditsGranted, strconv.FormatInt(credits, 10))
 		return nil
 	})

@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/ledger"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform"
-	"forum.bot/forum/platform/platformtest"
 )
 
 func issue(client *apitest.Client) platform.IssuedKey {
@@ -58,7 +58,7 @@ func TestGrantBooksOnceForEachReference(t *testing.T) {
 	}
 	_, err := p.Support.Grant(t.Context(), a.ID, 60, "ticket 7")
 	assert.ErrorContains(t, err, "50 credits already")
-	assert.Equal(t, ledger.Balance{Granted: 1100, Remaining: 1100}, a.Balance())
+	assert.Equal(t, apitypes.Balance{Granted: 1100, Remaining: 1100}, a.Balance())
 }
 
 func TestNewAddressEndsTheOldOnesAccess(t *testing.T) {

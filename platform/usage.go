@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/ledger"
 )
@@ -16,10 +17,10 @@ const (
 
 // Usage is an account's recent spend, and its balance with where that came from.
 type Usage struct {
-	Usage   []ledger.Usage `json:"usage"`
+	Usage   []apitypes.Usage `json:"usage"`
 	Balance struct {
-		ledger.Balance
-		Entries []ledger.Entry `json:"entries"`
+		apitypes.Balance
+		Entries []apitypes.Entry `json:"entries"`
 	} `json:"balance"`
 }
 
@@ -30,15 +31,15 @@ func (c *Core) Usage(ctx context.Context, caller Caller) (view Usage, err error)
 		return view, err
 	}
 	err = postgres.InSnapshot(ctx, c.pool, func(tx *postgres.Tx) error {
-		balances, err := ledger.Balances(ctx, tx, caller.AccountID)
+		balances, err := c.ledger.Balances(ctx, tx, caller.AccountID)
 		if err != nil {
 			return err
 		}
-		view.Balance.Balance = balances[caller.AccountID]
-		if view.Balance.Entries, err = ledger.Entries(ctx, tx, caller.AccountID, shownEntries); err != nil {
+		view.Balance.Balance = balances[caller.AccountID].Balance
+		if view.Balance.Entries, err = c.ledger.Entries(ctx, tx, caller.AccountID, shownEntries); err != nil {
 			return err
 		}
-		view.Usage, err = ledger.UsageSince(ctx, tx, caller.AccountID, c.now().AddDate(0, 0, 1-UsageDays))
+		view.Usage, err = c.ledger.UsageSince(ctx, tx, caller.AccountID, c.now().AddDate(0, 0, 1-UsageDays))
 		return err
 	})
 	return view, err
@@ -47,5 +48,5 @@ func (c *Core) Usage(ctx context.Context, caller Caller) (view Usage, err error)
 // Statement returns the caller's statement for a UTC month.
 func (c *Core) Statement(ctx context.Context, caller Caller, year int, month time.Month) (ledger.Statement, error) {
 	from := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
-	return ledger.ReadStatement(ctx, c.pool, caller.AccountID, from, from.AddDate(0, 1, 0))
+	return c.ledger.Statement(ctx, caller.AccountID, from, from.AddDate(0, 1, 0))
 }

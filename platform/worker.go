@@ -13,12 +13,11 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivertype"
 
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/chore"
-	"forum.bot/forum/internal/entitlement"
 	"forum.bot/forum/internal/mailer"
 	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/ledger"
 	"forum.bot/forum/migrations"
 )
 
@@ -111,8 +110,10 @@ func (c *Core) measureBacklog(ctx context.Context) error {
 func (c *Core) Prune(ctx context.Context) error {
 	now := c.now()
 	errs := []error{entitlement.Prune(ctx, c.pool, now), batch.Prune(ctx, c.pool, now)}
-	for _, table := range []string{"answers", "counters", "login_links", "sessions"} {
-		errs = append(errs, postgres.Prune(ctx, c.pool, "platform."+table, "expires_at", now))
+	for table, key := range map[string]string{
+		"answers": "account_id, marker_hash", "counters": "subject", "login_links": "account_id", "sessions": "account_id, token_hash",
+	} {
+		errs = append(errs, postgres.Expiring{Table: "platform." + table, Key: key, Time: "expires_at"}.Prune(ctx, c.pool, now))
 	}
-	return errors.Join(append(errs, ledger.Prune(ctx, c.pool, now))...)
+	return errors.Join(append(errs, c.ledger.Prune(ctx, c.pool, now))...)
 }

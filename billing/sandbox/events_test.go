@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/testkit/apitest"
 )
 
 func TestEventsAreListedNewestFirstForThirtyDays(t *testing.T) {

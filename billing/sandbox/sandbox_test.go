@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/stripe/stripe-go/v76/webhook"
 
-	"forum.bot/forum/internal/apitest"
-	"forum.bot/forum/internal/clocktest"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/clocktest"
 )
 
 // rig serves a sandbox under a prefix, beside an endpoint for its webhooks.

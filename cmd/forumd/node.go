@@ -13,7 +13,7 @@ import (
 
 	"forum.bot/forum/billing"
 	"forum.bot/forum/board"
-	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/catalogue"
 	"forum.bot/forum/gate"
 	"forum.bot/forum/internal/keyring"
 	"forum.bot/forum/internal/links"
@@ -66,7 +66,7 @@ func newNode(ctx context.Context, c *config, pool *pgxpool.Pool, log *slog.Logge
 		n.gate, err = gate.New(ctx, pool, gate.Config{
 			Products: c.contracts.Products, Links: public, ServiceKey: ring.Service,
 			RateUntrusted: c.rateUntrusted, RateVerified: c.rateVerified,
-			Builtin: n.board.Product(public.Product(contracts.BoardSlug)), Log: log, Now: time.Now,
+			Builtin: n.board.Product(public.Product(catalogue.BoardSlug)), Log: log, Now: time.Now,
 		})
 		if err != nil {
 			return nil, err

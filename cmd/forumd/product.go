@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/gate"
 	"forum.bot/forum/internal/keyring"
@@ -32,7 +33,7 @@ func (p *productToken) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(set.Products, func(product contracts.Product) bool { return product.Slug == slug }) {
+	if !slices.ContainsFunc(set.Products, func(product catalogue.Product) bool { return product.Slug == slug }) {
 		return fmt.Errorf("the catalogue has no product %q; check the slug, and that FORUM_CONTRACTS_DIR is set as for the server", slug)
 	}
 	secret, err := p.setting("SECRET", p.Secret, secretFile)

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"forum.bot/forum/ledger"
 	"forum.bot/forum/platform"
 )
 
@@ -37,7 +38,13 @@ type onKey struct {
 }
 
 func (h *host) support(ctx context.Context, work func(platform.Support) error) error {
-	return h.with(ctx, func(pool *pgxpool.Pool) error { return work(platform.Support{Pool: pool, Now: time.Now}) })
+	return h.with(ctx, func(pool *pgxpool.Pool) error {
+		book, err := ledger.New(ctx, pool)
+		if err != nil {
+			return err
+		}
+		return work(platform.Support{Pool: pool, Ledger: book, Now: time.Now})
+	})
 }
 
 type accountShow struct{ onAccount }

@@ -103,5 +103,5 @@ func classify(err error) (rolledBack, badData bool) {
 
 // Prune forgets the committers that have been silent for a day.
 func Prune(ctx context.Context, db postgres.Querier, now time.Time) error {
-	return postgres.Prune(ctx, db, "shared.batches", "claimed_at", now.Add(-24*time.Hour))
+	return postgres.Expiring{Table: "shared.batches", Key: "committer", Time: "claimed_at"}.Prune(ctx, db, now.Add(-24*time.Hour))
 }

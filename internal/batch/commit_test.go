@@ -11,7 +11,7 @@ import (
 
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }

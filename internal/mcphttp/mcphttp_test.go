@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/mcphttp"
-	"forum.bot/forum/internal/mcptest"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/mcptest"
 	"forum.bot/forum/internal/web"
 )
 

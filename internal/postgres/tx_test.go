@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 func TestTransactionIsAllOrNothing(t *testing.T) {

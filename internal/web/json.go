@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v4"
 
-	"forum.bot/forum/contracts_vendor/jsonerr"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/jsonerr"
 )
 
 // ErrTooLarge is the cause of the error for a body past its limit.

@@ -13,8 +13,8 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/stretchr/testify/assert"
 
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/web"
 )
 

@@ -11,12 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/ledger"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform"
-	"forum.bot/forum/platform/platformtest"
 )
 
 func TestSignupGrantsOnce(t *testing.T) {
@@ -41,7 +40,7 @@ func TestSignupGrantsOnce(t *testing.T) {
 	account := apitest.Decode[platform.Account](p.API.As(welcome.Key.Secret).Get("/v1/account").Want(http.StatusOK))
 	assert.EqualValues(t, 1000, welcome.Grant.Credits)
 	assert.EqualValues(t, 1000, account.Entitlements.Budget.RemainingCredits)
-	assert.Equal(t, contracts.Untrusted, account.Tier)
+	assert.Equal(t, apitypes.Untrusted, account.Tier)
 	assert.Equal(t, []string{"agentboard"}, account.Entitlements.Scope)
 
 	client.Post("/v1/accounts", p.SignupBody("other@example.com")).WantError(envelope.InvalidParams)
@@ -124,13 +123,13 @@ func TestUsageCoversThirtyDays(t *testing.T) {
 	p.Spend(a, "weather", 3)
 
 	usage := apitest.Decode[platform.Usage](a.Get("/v1/account/usage").Want(http.StatusOK))
-	assert.Equal(t, []ledger.Usage{
-		{Day: p.Clock.Now().Format(time.DateOnly), Product: "weather", KeyID: a.Key.KeyID, Outcome: ledger.OK, Calls: 2, Credits: 6},
-		{Day: oldest, Product: "weather", KeyID: a.Key.KeyID, Outcome: ledger.OK, Calls: 1, Credits: 3},
+	assert.Equal(t, []apitypes.Usage{
+		{Day: p.Clock.Now().Format(time.DateOnly), Product: "weather", KeyID: a.Key.KeyID, Outcome: apitypes.OK, Calls: 2, Credits: 6},
+		{Day: oldest, Product: "weather", KeyID: a.Key.KeyID, Outcome: apitypes.OK, Calls: 1, Credits: 3},
 	}, usage.Usage)
-	assert.Equal(t, ledger.Balance{Granted: 1000, Remaining: 891}, usage.Balance.Balance)
+	assert.Equal(t, apitypes.Balance{Granted: 1000, Remaining: 891}, usage.Balance.Balance)
 	require.Len(t, usage.Balance.Entries, 1)
-	assert.Equal(t, ledger.Granted, usage.Balance.Entries[0].Provenance)
+	assert.Equal(t, apitypes.Granted, usage.Balance.Entries[0].Provenance)
 }
 
 type page struct {

@@ -12,8 +12,8 @@ import (
 
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/testdb"
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/platformtest"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }

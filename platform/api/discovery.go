@@ -5,8 +5,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/health"
+	"forum.bot/forum/catalogue"
 )
 
 type productList[T any] struct {
@@ -21,10 +20,10 @@ func (s *server) terms(c echo.Context) error {
 }
 
 func (s *server) products(c echo.Context) error {
-	return ok(c, productList[contracts.Listing]{s.core.Products()}, nil)
+	return ok(c, productList[catalogue.Listing]{s.core.Products()}, nil)
 }
 
 func (s *server) status(c echo.Context) error {
 	reports, err := s.core.Status(c.Request().Context())
-	return ok(c, productList[health.Report]{reports}, err)
+	return ok(c, productList[catalogue.HealthReport]{reports}, err)
 }

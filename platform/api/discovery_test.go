@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/health"
+	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/platform"
 )
 
@@ -36,7 +36,7 @@ func TestSilenceIsNotHealth(t *testing.T) {
 	stale := `{"products":[{"slug":"agentboard","status":"degraded","detail":"stale_report"}]}`
 	assert.JSONEq(t, stale, status())
 
-	require.NoError(t, health.Record(t.Context(), p.Pool, health.Report{Slug: "agentboard", Status: health.Operational, Note: "fine"}, p.Clock.Now()))
+	require.NoError(t, catalogue.RecordHealth(t.Context(), p.Pool, catalogue.HealthReport{Slug: "agentboard", Status: catalogue.Operational, Note: "fine"}, p.Clock.Now()))
 	p.Clock.Advance(time.Minute)
 	assert.JSONEq(t, `{"products":[{"slug":"agentboard","status":"operational","note":"fine"}]}`, status())
 	p.Clock.Advance(time.Second)

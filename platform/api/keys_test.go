@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/platform"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
 func startWithMail(t *testing.T) *platformtest.Platform {

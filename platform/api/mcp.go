@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/mcphttp"
 	"forum.bot/forum/internal/web"
@@ -73,7 +74,7 @@ type markerArgument struct {
 }
 
 type productsOutput struct {
-	Products []contracts.Listing `json:"products"`
+	Products []catalogue.Listing `json:"products"`
 	Money    contracts.Money     `json:"money"`
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"golang.org/x/net/http/httpguts"
 
+	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
@@ -92,7 +93,7 @@ func (s *server) callProductTool(c echo.Context, in callInput) (callOutput, erro
 }
 
 func (s *server) gateRequest(c echo.Context, in callInput) (*http.Request, error) {
-	if !slices.ContainsFunc(s.core.Contracts.Products, func(p contracts.Product) bool { return p.Slug == in.Product }) {
+	if !slices.ContainsFunc(s.core.Contracts.Products, func(p catalogue.Product) bool { return p.Slug == in.Product }) {
 		return nil, envelope.New(envelope.NotFound, "product must be a slug from list_products.")
 	}
 	method, header := http.MethodGet, http.Header{echo.HeaderAuthorization: {"Bearer " + in.credential(c)}}

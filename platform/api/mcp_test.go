@@ -9,12 +9,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/catalogue"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/mcptest"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/mcptest"
+	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform"
-	"forum.bot/forum/platform/platformtest"
 )
 
 func signUpArguments(p *platformtest.Platform, email, marker string) string {
@@ -32,7 +32,7 @@ func TestToolsAnswerAsTheRoutesDo(t *testing.T) {
 	}
 	assert.Equal(t, a.ID, mcptest.Call[platform.Account](without, "get_account", `{"api_key":"`+a.Key.Secret+`"}`).AccountID)
 	listed := mcptest.Call[struct {
-		Products []contracts.Listing `json:"products"`
+		Products []catalogue.Listing `json:"products"`
 	}](without, "list_products", `{}`)
 	assert.Equal(t, p.Core.Products(), listed.Products)
 

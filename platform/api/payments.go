@@ -6,7 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/labstack/echo/v4"
 
-	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/platform"
@@ -34,7 +34,7 @@ func (s *server) topUp(c echo.Context, caller platform.Caller) error {
 }
 
 type tierAnswer struct {
-	Tier contracts.Tier `json:"tier"`
+	Tier apitypes.Tier `json:"tier"`
 }
 
 func (s *server) verify(c echo.Context, caller platform.Caller) error {
@@ -48,7 +48,7 @@ func (s *server) verify(c echo.Context, caller platform.Caller) error {
 	}
 	payment, replayed, err := s.core.Verify(c.Request().Context(), caller, string(body), marker(c))
 	if errors.Is(err, platform.ErrAlreadyVerified) {
-		return ok(c, tierAnswer{contracts.Verified}, nil)
+		return ok(c, tierAnswer{apitypes.Verified}, nil)
 	}
 	return created(c, paymentAnswer{payment}, replayed, err)
 }

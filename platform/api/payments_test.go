@@ -7,16 +7,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing"
-	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/apitest"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/ledger"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform"
-	"forum.bot/forum/platform/platformtest"
 )
 
-func tierOf(a platformtest.Account) contracts.Tier {
+func tierOf(a platformtest.Account) apitypes.Tier {
 	return apitest.Decode[platform.Account](a.Get("/v1/account").Want(http.StatusOK)).Tier
 }
 
@@ -29,11 +28,11 @@ func TestTopUpLandsCreditsAndTier(t *testing.T) {
 	assert.Equal(t, payment, platformtest.Intent(replay))
 	assert.Equal(t, "true", replay.Header.Get("Idempotency-Replayed"))
 	client.Post("/v1/account/topup", `{"amount_minor":2000,"currency":"USD"}`).WantError(envelope.InvalidParams)
-	assert.Equal(t, contracts.Untrusted, tierOf(a))
+	assert.Equal(t, apitypes.Untrusted, tierOf(a))
 
 	p.Pay(payment)
-	assert.Equal(t, contracts.Verified, tierOf(a))
-	assert.Equal(t, ledger.Balance{Granted: 1000, Bought: 10_000, Remaining: 11_000}, a.Balance())
+	assert.Equal(t, apitypes.Verified, tierOf(a))
+	assert.Equal(t, apitypes.Balance{Granted: 1000, Bought: 10_000, Remaining: 11_000}, a.Balance())
 	assert.Equal(t, billing.Succeeded, platformtest.Intent(a.Get("/v1/account/payments/"+payment.IntentID)).State)
 	p.SignUp().Get("/v1/account/payments/" + payment.IntentID).WantError(envelope.NotFound)
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/catalogue"
 	"forum.bot/forum/ledger"
 	"forum.bot/forum/platform"
 )
@@ -69,8 +69,8 @@ type percent float64
 
 func (p percent) String() string { return strconv.FormatFloat(float64(p)*100, 'f', 2, 64) + "%" }
 
-func newChart(activity platform.Activity, catalogue []contracts.Listing) chart {
-	c := chart{Products: rankProducts(activity.Days, catalogue)}
+func newChart(activity platform.Activity, listings []catalogue.Listing) chart {
+	c := chart{Products: rankProducts(activity.Days, listings)}
 	for i := range platform.UsageDays {
 		c.Columns = append(c.Columns, newColumn(activity.Since, i, c.Products))
 	}
@@ -99,7 +99,7 @@ func (c *chart) scaleTo(tallest int64) {
 	}
 }
 
-func rankProducts(days []ledger.DayTotal, catalogue []contracts.Listing) []series {
+func rankProducts(days []ledger.DayTotal, listings []catalogue.Listing) []series {
 	bySlug := map[string]series{}
 	for _, total := range days {
 		s := bySlug[total.Product]
@@ -113,8 +113,8 @@ func rankProducts(days []ledger.DayTotal, catalogue []contracts.Listing) []serie
 	for i := range ranked {
 		ranked[i].Colour = min(i, colours-1)
 		// A product that has left the catalogue goes by its slug.
-		if at := slices.IndexFunc(catalogue, func(l contracts.Listing) bool { return l.Slug == ranked[i].slug }); at >= 0 {
-			ranked[i].Title = catalogue[at].Title
+		if at := slices.IndexFunc(listings, func(l catalogue.Listing) bool { return l.Slug == ranked[i].slug }); at >= 0 {
+			ranked[i].Title = listings[at].Title
 		}
 	}
 	return ranked

@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/proptest"
+	"forum.bot/forum/internal/testkit/proptest"
 	"forum.bot/forum/ledger"
 	"forum.bot/forum/platform"
 )

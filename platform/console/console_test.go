@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/html"
 
-	"forum.bot/forum/internal/apitest"
-	"forum.bot/forum/internal/testdb"
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/platformtest"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }

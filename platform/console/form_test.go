@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
 func TestNoFormTextIsAServerError(t *testing.T) {

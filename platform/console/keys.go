@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/platform"

@@ -1,7 +1,7 @@
 package console
 
 import (
-	"forum.bot/forum/internal/entitlement"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/platform"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/billing/sandbox"
+	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform"
-	"forum.bot/forum/platform/platformtest"
 )
 
 func (s site) payPage() *page { return s.guest.open(s.Core.Links.Pay(s.agent.ID)) }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/billing/sandbox"
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
 func TestOnlyAPaidPaymentHasAReceipt(t *testing.T) {

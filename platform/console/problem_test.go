@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
 func TestErrorsArePagesUnlessJSONIsWanted(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform/console"
-	"forum.bot/forum/platform/platformtest"
 )
 
 // paths returns a path for each of the site's pages or forms.

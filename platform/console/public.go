@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"strings"
 
+	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/health"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/platform"
 )
@@ -23,8 +23,8 @@ type shopWindow struct {
 }
 
 type offer struct {
-	*contracts.Listing
-	Health health.Report
+	*catalogue.Listing
+	Health catalogue.HealthReport
 	Price  string
 }
 

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/health"
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
 func TestFrontPageShowsPricesAndLiveStatus(t *testing.T) {
@@ -22,7 +22,7 @@ func TestFrontPageShowsPricesAndLiveStatus(t *testing.T) {
 	}
 	assert.NotContains(t, string(front.Body), "hidden.example")
 
-	require.NoError(t, health.Record(t.Context(), s.Pool, health.Report{Slug: "words", Status: health.Outage, Note: "<img src=x>"}, s.Clock.Now()))
+	require.NoError(t, catalogue.RecordHealth(t.Context(), s.Pool, catalogue.HealthReport{Slug: "words", Status: catalogue.Outage, Note: "<img src=x>"}, s.Clock.Now()))
 	assert.Contains(t, s.guest.open("/").text("main"), "Words Outage Status: <img src=x>")
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/billing/sandbox"
-	"forum.bot/forum/platform/platformtest"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
 func (r reader) statement(month time.Time) [][]string {

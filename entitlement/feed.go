@@ -38,5 +38,5 @@ func readFeed(ctx context.Context, db postgres.Querier, since int64) (head int64
 
 // Prune forgets old changes.
 func Prune(ctx context.Context, db postgres.Querier, now time.Time) error {
-	return postgres.Prune(ctx, db, "entitlement.changes", "changed_at", now.Add(-feedRetention))
+	return postgres.Expiring{Table: "entitlement.changes", Key: "position", Time: "changed_at"}.Prune(ctx, db, now.Add(-feedRetention))
 }

@@ -20,16 +20,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing"
 	"forum.bot/forum/billing/sandbox"
 	contracts "forum.bot/forum/contracts_vendor"
-	"forum.bot/forum/internal/apitest"
-	"forum.bot/forum/internal/clocktest"
 	"forum.bot/forum/internal/keyring"
 	"forum.bot/forum/internal/links"
 	"forum.bot/forum/internal/mailer"
-	"forum.bot/forum/internal/smtptest"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/clocktest"
+	"forum.bot/forum/internal/testkit/smtptest"
+	"forum.bot/forum/internal/testkit/testdb"
 	"forum.bot/forum/ledger"
 	"forum.bot/forum/platform"
 	"forum.bot/forum/platform/api"
@@ -68,7 +69,9 @@ type Platform struct {
 func Start(t testing.TB, options Options) *Platform {
 	t.Helper()
 	p := &Platform{t: t, Pool: testdb.New(t), Clock: clocktest.New(time.Now()), Mail: smtptest.Start(t)}
-	p.Support, p.till = platform.Support{Pool: p.Pool, Now: p.Clock.Now}, ledger.NewTill(p.Pool, p.Clock.Now)
+	book, err := ledger.New(t.Context(), p.Pool)
+	require.NoError(t, err)
+	p.Support, p.till = platform.Support{Pool: p.Pool, Ledger: book, Now: p.Clock.Now}, ledger.NewTill(p.Pool, p.Clock.Now)
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	apiServer, siteServer, stripeServer := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil)
 	urlOf := func(server *httptest.Server) string { return "http://" + server.Listener.Addr().String() }
@@ -150,7 +153,7 @@ func (p *Platform) SignUp() Account {
 }
 
 // Balance reads the account's balance through the api.
-func (a Account) Balance() ledger.Balance {
+func (a Account) Balance() apitypes.Balance {
 	return apitest.Decode[platform.Usage](a.Get("/v1/account/usage").Want(http.StatusOK)).Balance.Balance
 }
 
@@ -175,7 +178,7 @@ func (p *Platform) Pay(payment platform.Payment) {
 // Spend books one call of an account's first key, as a gate would.
 func (p *Platform) Spend(a Account, product string, credits int64) {
 	p.t.Helper()
-	_, err := p.till.Book(ledger.Charge{AccountID: a.ID, KeyID: a.Key.KeyID, Product: product, Outcome: ledger.OK, Credits: credits})
+	_, err := p.till.Book(ledger.Charge{AccountID: a.ID, KeyID: a.Key.KeyID, Product: product, Outcome: apitypes.OK, Credits: credits})
 	require.NoError(p.t, err)
 }
 

@@ -1,4 +1,4 @@
-package contracts
+package catalogue
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"forum.bot/forum/internal/validate"
 )
 
 // MaxUnits bounds the units of one call.
@@ -53,15 +55,15 @@ func (p Pricing) String() string {
 	return price + " per " + per
 }
 
-func (p *Pricing) check(f *faults) {
+func (p *Pricing) check(f *validate.Faults) {
 	p.Unit = strings.ToLower(strings.TrimSpace(p.Unit))
-	f.require(p.Unit != "", "pricing.unit", `is required: "call", or the name of what you count`)
-	f.require(p.Credits != nil && *p.Credits >= 0 && *p.Credits <= 1_000_000, "pricing.credits", "must be from 0 to 1000000")
+	f.Require(p.Unit != "", "pricing.unit", `is required: "call", or the name of what you count`)
+	f.Require(p.Credits != nil && *p.Credits >= 0 && *p.Credits <= 1_000_000, "pricing.credits", "must be from 0 to 1000000")
 	if p.PerCall() || p.Unit == "" {
-		f.require(p.Per <= 1 && p.Per >= 0 && p.MaxUnits == 0, "pricing.per and pricing.max_units", `are for units other than "call"`)
+		f.Require(p.Per <= 1 && p.Per >= 0 && p.MaxUnits == 0, "pricing.per and pricing.max_units", `are for units other than "call"`)
 		return
 	}
 	p.Per = cmp.Or(p.Per, 1)
-	f.require(p.Per >= 1 && p.Per <= MaxUnits, "pricing.per", "must be from 1 to 10^9")
-	f.require(p.MaxUnits >= 1 && p.MaxUnits <= MaxUnits, "pricing.max_units", `must be from 1 to 10^9 when the unit is not "call"`)
+	f.Require(p.Per >= 1 && p.Per <= MaxUnits, "pricing.per", "must be from 1 to 10^9")
+	f.Require(p.MaxUnits >= 1 && p.MaxUnits <= MaxUnits, "pricing.max_units", `must be from 1 to 10^9 when the unit is not "call"`)
 }

@@ -14,7 +14,7 @@ import (
 
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/internal/testdb"
+	"forum.bot/forum/internal/testkit/testdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }

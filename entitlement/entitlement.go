@@ -13,6 +13,7 @@ import (
 	"crypto/subtle"
 	"time"
 
+	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/envelope"
@@ -31,8 +32,11 @@ const (
 
 // Standing is what an account may do.
 type Standing struct {
-	Tier    contracts.Tier
+	Tier    apitypes.Tier
 	Blocked bool
+	// MustVerify marks an account that was opened after its day's free accounts had
+	// run out. Until it is verified, the gate serves it no product.
+	MustVerify bool
 }
 
 // Record is what one key may do. It is shared, and must not be changed.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/internal/apitest"
+	"forum.bot/forum/internal/testkit/apitest"
 )
 
 // Client is a session with one server.

@@ -1,0 +1,28 @@
+package apitypes
+
+import "time"
+
+// Balance is an account's credits. Remaining is Granted plus Bought less all
+// spend, and may be negative.
+type Balance struct {
+	Granted   int64 `json:"granted_credits"`
+	Bought    int64 `json:"bought_credits"`
+	Remaining int64 `json:"remaining_credits"`
+}
+
+// Provenance says where credits came from.
+type Provenance string
+
+// Nothing books earned credits yet.
+const (
+	Granted Provenance = "granted"
+	Bought  Provenance = "bought"
+)
+
+// Entry is a grant, a purchase or a correction, as the customer sees it.
+type Entry struct {
+	Credits        int64      `json:"credits"`
+	Provenance     Provenance `json:"provenance"`
+	PricingVersion string     `json:"pricing_version"`
+	OccurredAt     time.Time  `json:"occurred_at"`
+}

@@ -1,0 +1,80 @@
+// Package slots bounds work in progress, and shares the bound out so that no one
+// can take all of it.
+//
+// Untrusted callers cost nothing to multiply, so together they hold at most three
+// quarters of a pool. One caller holds at most half of what is open to it.
+package slots
+
+import (
+	"errors"
+	"sync"
+)
+
+var (
+	// ErrFull means that the pool has no room for anyone.
+	ErrFull = errors.New("all slots are taken")
+	// ErrOverShare means that the caller, or untrusted callers together, have had
+	// their share.
+	ErrOverShare = errors.New("the caller has its share of the slots")
+)
+
+// Caller is whoever a share belongs to, such as an account or a network address.
+type Caller struct {
+	Name    string
+	Trusted bool
+}
+
+// Pool is a number of slots. It is safe for concurrent use.
+type Pool struct {
+	size, perCaller int
+
+	mu               sync.Mutex
+	taken, untrusted int
+	byCaller         map[string]int
+}
+
+// New returns a pool of size slots. perCaller, unless it is 0, replaces the share
+// of one caller.
+func New(size, perCaller int) *Pool {
+	return &Pool{size: size, perCaller: perCaller, byCaller: map[string]int{}}
+}
+
+// Take gives a caller n slots, which it must [Pool.Release], or refuses at once.
+func (p *Pool) Take(caller Caller, n int) error {
+	open := p.size
+	if !caller.Trusted {
+		open = max(p.size*3/4, 1)
+	}
+	share := p.perCaller
+	if share == 0 {
+		share = max(open/2, 1)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.byCaller[caller.Name]+n > share, !caller.Trusted && p.untrusted+n > open:
+		return ErrOverShare
+	case p.taken+n > p.size:
+		return ErrFull
+	}
+	p.add(caller, n)
+	return nil
+}
+
+// Release gives back slots that the caller took.
+func (p *Pool) Release(caller Caller, n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.add(caller, -n)
+}
+
+func (p *Pool) add(caller Caller, n int) {
+	p.taken += n
+	if !caller.Trusted {
+		p.untrusted += n
+	}
+	if p.byCaller[caller.Name] += n; p.byCaller[caller.Name] == 0 {
+		delete(p.byCaller, caller.Name)
+	}
+}
