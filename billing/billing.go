@@ -19,7 +19,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"forum.bot/forum/internal/chore"
+	"forum.bot/forum/internal/periodic"
 )
 
 // Config is what a Bridge needs to know.
@@ -75,11 +75,11 @@ func New(pool *pgxpool.Pool, config Config) (*Bridge, error) {
 	}, nil
 }
 
-// Chores returns the Bridge's background work, which any number of nodes may
+// Tasks returns the Bridge's background work, which any number of nodes may
 // run at once. Each keeps its schedule in the database and calls Stripe only
 // when something is due.
-func (b *Bridge) Chores() []chore.Chore {
-	return []chore.Chore{
+func (b *Bridge) Tasks() []periodic.Task {
+	return []periodic.Task{
 		{Name: "billing poll", Every: time.Second, Timeout: time.Minute, Do: b.poll},
 		{Name: "billing sweep", Every: time.Second, Timeout: time.Minute, Do: b.sweep},
 		{Name: "billing refetch", Every: time.Second, Timeout: time.Minute, Do: b.refetch},

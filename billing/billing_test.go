@@ -157,11 +157,11 @@ func (r *rig) wantNet(intent Intent, netPaidMinor, revision int64) {
 	assert.Equal(r.t, revision, intent.Revision, "revision")
 }
 
-// after moves the clock and runs every chore once.
+// after moves the clock and runs every task once.
 func (r *rig) after(d time.Duration) {
 	r.t.Helper()
 	r.clock.Advance(d)
-	for _, c := range r.Chores() {
+	for _, c := range r.Tasks() {
 		require.NoError(r.t, c.Do(r.t.Context()), c.Name)
 	}
 }

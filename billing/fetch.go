@@ -14,7 +14,7 @@ import (
 const (
 	// concurrentFetches keeps a backlog well below Stripe's rate limit.
 	concurrentFetches = 4
-	// refetchRounds bounds one run of the refetch chore.
+	// refetchRounds bounds one run of the refetch task.
 	refetchRounds = 5
 )
 

@@ -21,7 +21,7 @@ const (
 // empty for an event that is not ours. A forged, stale or oversize webhook is an
 // invalid_params, and changes nothing.
 //
-// A fetch that fails is no error: the event is stored, and a chore tries again.
+// A fetch that fails is no error: the event is stored, and a task tries again.
 func (b *Bridge) Webhook(ctx context.Context, body []byte, signatureHeader string) (accountID string, err error) {
 	e, err := b.verify(body, signatureHeader)
 	if err != nil {

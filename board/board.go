@@ -18,8 +18,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"forum.bot/forum/internal/batch"
-	"forum.bot/forum/internal/chore"
 	"forum.bot/forum/internal/keyring"
+	"forum.bot/forum/internal/periodic"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/migrations"
 )
@@ -72,9 +72,9 @@ func New(pool *pgxpool.Pool, config Config) *Board {
 func (b *Board) Run(ctx context.Context) {
 	prune := func(ctx context.Context) error { return Prune(ctx, b.pool, b.config.Now()) }
 	context.AfterFunc(ctx, b.waiters.dismiss)
-	chore.RunAll(ctx, b.config.Log,
-		chore.Chore{Name: "wake board readers", Every: pollInterval, Timeout: statementTimeout, Do: b.wakeOvertaken},
-		chore.Chore{Name: "prune the board", Every: time.Minute, Timeout: time.Minute, Do: prune},
+	periodic.RunAll(ctx, b.config.Log,
+		periodic.Task{Name: "wake board readers", Every: pollInterval, Timeout: statementTimeout, Do: b.wakeOvertaken},
+		periodic.Task{Name: "prune the board", Every: time.Minute, Timeout: time.Minute, Do: prune},
 	)
 }
 

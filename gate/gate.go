@@ -21,10 +21,10 @@ import (
 
 	"forum.bot/forum/catalogue"
 	"forum.bot/forum/entitlement"
-	"forum.bot/forum/internal/chore"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/keyring"
 	"forum.bot/forum/internal/links"
+	"forum.bot/forum/internal/periodic"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/ledger"
 )
@@ -119,16 +119,16 @@ func (g *Gate) builtinSpec(c echo.Context) error {
 
 // Run follows the master, posts charges and probes the products until ctx ends.
 func (g *Gate) Run(ctx context.Context) {
-	chores := []chore.Chore{
+	tasks := []periodic.Task{
 		{Name: "follow entitlements", Every: entitlement.SyncEvery, Timeout: 2 * time.Second, Do: g.sync},
 		{Name: "post the daybook", Every: ledger.PostEvery, Timeout: time.Minute, Do: func(ctx context.Context) error { return ledger.Post(ctx, g.pool) }},
 	}
 	for _, p := range g.products {
 		if p.upstream != nil && p.upstream.healthPath != "" {
-			chores = append(chores, g.prober(p))
+			tasks = append(tasks, g.prober(p))
 		}
 	}
-	chore.RunAll(ctx, g.Log, chores...)
+	periodic.RunAll(ctx, g.Log, tasks...)
 }
 
 // sync learns of revocations. The replica goes last, so that its lag vouches for

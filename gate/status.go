@@ -12,8 +12,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"forum.bot/forum/catalogue"
-	"forum.bot/forum/internal/chore"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/periodic"
 	"forum.bot/forum/internal/web"
 )
 
@@ -49,9 +49,9 @@ func (g *Gate) report(c echo.Context) error {
 	return c.NoContent(http.StatusNoContent)
 }
 
-// prober returns the chore that asks a product's health path.
-func (g *Gate) prober(p *product) chore.Chore {
-	return chore.Chore{Name: "probe " + p.Slug, Every: probeEvery, Timeout: 2 * probeTimeout, Do: func(ctx context.Context) error {
+// prober returns the task that asks a product's health path.
+func (g *Gate) prober(p *product) periodic.Task {
+	return periodic.Task{Name: "probe " + p.Slug, Every: probeEvery, Timeout: 2 * probeTimeout, Do: func(ctx context.Context) error {
 		// The note is public, so what could name the upstream goes to the log only.
 		report := catalogue.HealthReport{Slug: p.Slug, Status: catalogue.Operational}
 		if err := p.upstream.probe(ctx); err != nil && ctx.Err() == nil {

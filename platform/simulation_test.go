@@ -203,8 +203,8 @@ func (h *history) deliver() { h.sender()() }
 // worker does each of a worker's jobs once.
 func (h *history) worker() error {
 	var errs []error
-	for _, chore := range h.Bridge.Chores() {
-		errs = append(errs, chore.Do(h.t.Context()))
+	for _, task := range h.Bridge.Tasks() {
+		errs = append(errs, task.Do(h.t.Context()))
 	}
 	return errors.Join(append(errs, h.Core.SettleAll(h.t.Context()))...)
 }

@@ -15,8 +15,8 @@ import (
 
 	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/batch"
-	"forum.bot/forum/internal/chore"
 	"forum.bot/forum/internal/mailer"
+	"forum.bot/forum/internal/periodic"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/migrations"
 )
@@ -87,11 +87,11 @@ func (c *Core) Work(ctx context.Context, send mailer.Sender) error {
 		return fmt.Errorf("start the job workers: %w", err)
 	}
 
-	chore.RunAll(ctx, c.Log, append(c.bridge.Chores(),
-		chore.Chore{Name: "book payments", Every: 250 * time.Millisecond, Timeout: 10 * time.Second, Do: c.SettleAll},
-		chore.Chore{Name: "low-balance mail", Every: time.Second, Timeout: 10 * time.Second, Do: c.queueLowBalanceMail},
-		chore.Chore{Name: "job backlog", Every: 10 * time.Second, Timeout: 5 * time.Second, Do: c.measureBacklog},
-		chore.Chore{Name: "prune", Every: time.Minute, Timeout: 50 * time.Second, Do: c.Prune},
+	periodic.RunAll(ctx, c.Log, append(c.bridge.Tasks(),
+		periodic.Task{Name: "book payments", Every: 250 * time.Millisecond, Timeout: 10 * time.Second, Do: c.SettleAll},
+		periodic.Task{Name: "low-balance mail", Every: time.Second, Timeout: 10 * time.Second, Do: c.queueLowBalanceMail},
+		periodic.Task{Name: "job backlog", Every: 10 * time.Second, Timeout: 5 * time.Second, Do: c.measureBacklog},
+		periodic.Task{Name: "prune", Every: time.Minute, Timeout: 50 * time.Second, Do: c.Prune},
 	)...)
 	<-jobs.Stopped()
 	return nil

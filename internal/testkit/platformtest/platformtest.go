@@ -42,7 +42,7 @@ import (
 type Options struct {
 	ContractsDir  string
 	SignupsPerDay int
-	// NoWorker leaves mail unsent and the chores undone.
+	// NoWorker leaves mail unsent and the tasks undone.
 	NoWorker bool
 	// NoAudit is for a test that spoils the books on purpose.
 	NoAudit bool

@@ -1,6 +1,6 @@
-// Package chore repeats background work. A chore keeps its state in the
+// Package periodic repeats background work. A task keeps its state in the
 // database, so a run that fails or is killed is simply made up by the next.
-package chore
+package periodic
 
 import (
 	"context"
@@ -12,12 +12,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
+// The metric and the log call a task a chore, and alerts in use depend on that.
 var runs = promauto.NewCounterVec(prometheus.CounterOpts{
 	Name: "forum_chore_runs_total", Help: "Runs of background work, by outcome: ok or failed.",
 }, []string{"chore", "outcome"})
 
-// Chore is work that is done again and again.
-type Chore struct {
+// Task is work that is done again and again.
+type Task struct {
 	Name  string
 	Every time.Duration
 	// Timeout bounds one run.
@@ -25,16 +26,16 @@ type Chore struct {
 	Do      func(context.Context) error
 }
 
-// Run does the chore at once and then at its interval, until ctx ends. Of an
+// Run does the task at once and then at its interval, until ctx ends. Of an
 // unbroken series of failures it logs one a minute.
-func (c Chore) Run(ctx context.Context, log *slog.Logger) {
-	ticker := time.NewTicker(c.Every)
+func (t Task) Run(ctx context.Context, log *slog.Logger) {
+	ticker := time.NewTicker(t.Every)
 	defer ticker.Stop()
-	succeeded, failed := runs.WithLabelValues(c.Name, "ok"), runs.WithLabelValues(c.Name, "failed")
+	succeeded, failed := runs.WithLabelValues(t.Name, "ok"), runs.WithLabelValues(t.Name, "failed")
 	var logged time.Time
 	for {
-		runCtx, cancel := context.WithTimeout(ctx, c.Timeout)
-		err := c.Do(runCtx)
+		runCtx, cancel := context.WithTimeout(ctx, t.Timeout)
+		err := t.Do(runCtx)
 		cancel()
 		switch {
 		case ctx.Err() != nil:
@@ -46,7 +47,7 @@ func (c Chore) Run(ctx context.Context, log *slog.Logger) {
 			failed.Inc()
 			if time.Since(logged) > time.Minute {
 				logged = time.Now()
-				log.ErrorContext(ctx, "chore failed", "chore", c.Name, "error", err)
+				log.ErrorContext(ctx, "chore failed", "chore", t.Name, "error", err)
 			}
 		}
 		select {
@@ -57,11 +58,11 @@ func (c Chore) Run(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-// RunAll runs the chores side by side, and returns when ctx has ended them all.
-func RunAll(ctx context.Context, log *slog.Logger, chores ...Chore) {
+// RunAll runs the tasks side by side, and returns when ctx has ended them all.
+func RunAll(ctx context.Context, log *slog.Logger, tasks ...Task) {
 	var running sync.WaitGroup
-	for _, c := range chores {
-		running.Go(func() { c.Run(ctx, log) })
+	for _, t := range tasks {
+		running.Go(func() { t.Run(ctx, log) })
 	}
 	running.Wait()
 }
