@@ -104,7 +104,7 @@ func (r *rig) seedThroughServer(ctx context.Context) (err error) {
 
 	link := rand.Text()
 	linkHash := sha256.Sum256([]byte(link))
-	if _, err := r.pool.Exec(ctx, `INSERT INTO platform.login_links VALUES ($1, $2, now() + '15 minutes')`, r.heavy.accountID, linkHash[:]); err != nil {
+	if _, err := r.pool.Exec(ctx, `INSERT INTO platform.login_tokens VALUES ($1, $2, now() + '15 minutes')`, r.heavy.accountID, linkHash[:]); err != nil {
 		return err
 	}
 	_, err = r.pool.Exec(ctx, `

@@ -9,7 +9,7 @@ FROM generate_series(1, :accounts) n;
 INSERT INTO platform.accounts (account_id, email, email_key, tos_version, created_at)
 SELECT account_id, key_id || '@example.com', key_id || '@example.com', '2026-08-24-draft.1', now() FROM seeded;
 INSERT INTO platform.events SELECT 1, now(), account_id, 'account.opened', key_id, 'signup', '' FROM seeded;
-INSERT INTO entitlement.accounts SELECT account_id FROM seeded;
+INSERT INTO entitlement.standings SELECT account_id FROM seeded;
 INSERT INTO entitlement.keys (key_id, account_id, secret_hash, name, by_session, created_at)
 SELECT key_id, account_id, sha256(int4send(n)), '', false, now() FROM seeded;
 

@@ -61,7 +61,7 @@ func (r *Record) Refusal(supportURL string) error {
 	return nil
 }
 
-// BlockedError is the wall for a key or an account that the seller has blocked.
+// BlockedError is the refusal of a key or an account that the seller has blocked.
 func BlockedError(supportURL string) error {
 	return &envelope.Error{Code: envelope.KeyBlocked, ActionURL: supportURL, Message: "The seller has blocked this key or its account. Contact support at action_url."}
 }
@@ -113,7 +113,7 @@ func Records(ctx context.Context, db postgres.Querier, keyIDs ...string) (map[st
 			SELECT key_id, account_id, state, operator, coalesce(last_used_at, 'epoch'), secret_hash
 			FROM entitlement.keys WHERE key_id = id LIMIT 1
 		) k,
-		LATERAL (SELECT tier, blocked FROM entitlement.accounts WHERE account_id = k.account_id LIMIT 1) a`, keyIDs)
+		LATERAL (SELECT tier, blocked, must_verify FROM entitlement.standings WHERE account_id = k.account_id LIMIT 1) a`, keyIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func Records(ctx context.Context, db postgres.Querier, keyIDs ...string) (map[st
 	records := make(map[string]*Record, len(keyIDs))
 	for rows.Next() {
 		r := new(Record)
-		if err := rows.Scan(&r.KeyID, &r.AccountID, (*string)(&r.State), &r.Operator, &r.LastUsedAt, &r.hash, (*string)(&r.Tier), &r.Blocked); err != nil {
+		if err := rows.Scan(&r.KeyID, &r.AccountID, (*string)(&r.State), &r.Operator, &r.LastUsedAt, &r.hash, (*string)(&r.Tier), &r.Blocked, &r.MustVerify); err != nil {
 			return nil, err
 		}
 		records[r.KeyID] = r

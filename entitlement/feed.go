@@ -20,8 +20,8 @@ func announce(ctx context.Context, tx *postgres.Tx, sql string, args ...any) ([]
 	keyIDs, err := postgres.Column[string](ctx, tx, sql, args...)
 	if len(keyIDs) > 0 {
 		tx.Queue(`
-			WITH next AS (UPDATE entitlement.head SET position = position + 1 RETURNING position)
-			INSERT INTO entitlement.changes (position, key_ids) SELECT position, $1 FROM next`, keyIDs)
+			WITH next AS (UPDATE entitlement.feed_head SET position = position + 1 RETURNING position)
+			INSERT INTO entitlement.feed (position, key_ids) SELECT position, $1 FROM next`, keyIDs)
 	}
 	return keyIDs, err
 }
@@ -30,13 +30,13 @@ func announce(ctx context.Context, tx *postgres.Tx, sql string, args ...any) ([]
 // position. If complete is false, those are not all of them.
 func readFeed(ctx context.Context, db postgres.Querier, since int64) (head int64, keyIDs []string, complete bool, err error) {
 	err = db.QueryRow(ctx, `
-		WITH recent AS (SELECT key_ids FROM entitlement.changes WHERE position > $1 ORDER BY position LIMIT $2)
+		WITH recent AS (SELECT key_ids FROM entitlement.feed WHERE position > $1 ORDER BY position LIMIT $2)
 		SELECT position, ARRAY(SELECT unnest(key_ids) FROM recent), position - $1 = (SELECT count(*) FROM recent)
-		FROM entitlement.head`, since, maxChanges).Scan(&head, &keyIDs, &complete)
+		FROM entitlement.feed_head`, since, maxChanges).Scan(&head, &keyIDs, &complete)
 	return head, keyIDs, complete, err
 }
 
 // Prune forgets old changes.
 func Prune(ctx context.Context, db postgres.Querier, now time.Time) error {
-	return postgres.Expiring{Table: "entitlement.changes", Key: "position", Time: "changed_at"}.Prune(ctx, db, now.Add(-feedRetention))
+	return postgres.Expiring{Table: "entitlement.feed", Key: "position", Time: "changed_at"}.Prune(ctx, db, now.Add(-feedRetention))
 }

@@ -17,6 +17,7 @@ type Profile struct {
 	Email        string        `json:"email,omitempty"`
 	Tier         apitypes.Tier `json:"tier"`
 	Blocked      bool          `json:"blocked"`
+	MustVerify   bool          `json:"must_verify,omitzero"`
 	TermsVersion string        `json:"tos_version"`
 	CreatedAt    time.Time     `json:"created_at"`
 	// Proven says that someone has logged in through the present address.
@@ -42,7 +43,7 @@ func readProfiles(ctx context.Context, book *ledger.Ledger, db postgres.Querier,
 			SELECT account_id, coalesce(email, ''), tos_version, created_at, proven_at IS NOT NULL, reviewed_at IS NOT NULL, closed_at IS NOT NULL
 			FROM platform.accounts WHERE account_id = id LIMIT 1
 		) a,
-		LATERAL (SELECT tier, blocked FROM entitlement.accounts WHERE account_id = id LIMIT 1) e`, accountIDs)
+		LATERAL (SELECT tier, blocked, must_verify FROM entitlement.standings WHERE account_id = id LIMIT 1) e`, accountIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func readProfiles(ctx context.Context, book *ledger.Ledger, db postgres.Querier,
 	profiles := make(map[string]Profile, len(accountIDs))
 	var p Profile
 	for rows.Next() {
-		if err := rows.Scan(&p.AccountID, &p.Email, &p.TermsVersion, &p.CreatedAt, &p.Proven, &p.Reviewed, &p.Closed, (*string)(&p.Tier), &p.Blocked); err != nil {
+		if err := rows.Scan(&p.AccountID, &p.Email, &p.TermsVersion, &p.CreatedAt, &p.Proven, &p.Reviewed, &p.Closed, (*string)(&p.Tier), &p.Blocked, &p.MustVerify); err != nil {
 			return nil, err
 		}
 		p.Balance, p.LowMark = balances[p.AccountID].Balance, balances[p.AccountID].LowMark
@@ -119,6 +120,7 @@ type Account struct {
 			RemainingCredits int64 `json:"remaining_credits"`
 		} `json:"budget"`
 	} `json:"entitlements"`
+	VerificationRequired *apitypes.VerificationRequired `json:"verification_required,omitzero"`
 }
 
 // Account returns what the caller may call, and with how many credits.
@@ -126,5 +128,8 @@ func (c *Core) Account(ctx context.Context, caller Caller) (Account, error) {
 	profile, err := c.Profile(ctx, caller)
 	view := Account{AccountID: profile.AccountID, Tier: profile.Tier, TermsVersion: profile.TermsVersion}
 	view.Entitlements.Scope, view.Entitlements.Budget.RemainingCredits = c.scope, profile.Balance.Remaining
+	if profile.MustVerify {
+		view.VerificationRequired = c.verificationRequired(profile.AccountID)
+	}
 	return view, err
 }

@@ -2,7 +2,6 @@ package platform
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"forum.bot/forum/entitlement"
@@ -77,19 +76,14 @@ func (c *Core) admit(caller Caller) error {
 // lock takes the caller's account for a change. It then looks at the caller's
 // key again, so that one revoked a moment ago cannot leave a successor behind.
 func (c *Core) lock(ctx context.Context, tx *postgres.Tx, caller Caller) (entitlement.Standing, error) {
-	standing, err := entitlement.Lock(ctx, tx, caller.AccountID)
-	if err != nil || caller.key == nil {
-		return standing, err
+	if caller.key == nil {
+		return entitlement.Lock(ctx, tx, caller.AccountID)
 	}
-	records, err := entitlement.Records(ctx, tx, caller.key.KeyID)
+	key, err := entitlement.LockAs(ctx, tx, caller.key)
 	if err != nil {
-		return standing, err
+		return entitlement.Standing{}, err
 	}
-	key, ok := records[caller.key.KeyID]
-	if !ok {
-		return standing, errors.New("the caller's key has vanished")
-	}
-	return standing, key.Refusal(c.Links.Support)
+	return key.Standing, key.Refusal(c.Links.Support)
 }
 
 // change runs work in a transaction that holds the caller's account.

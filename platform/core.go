@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -35,8 +36,11 @@ type Config struct {
 	SellerName string
 	// SignupsPerDay limits each peer and each mailbox; 0 is no limit.
 	SignupsPerDay int
-	Log           *slog.Logger
-	Now           func() time.Time
+	// FreeAccountsPerDay is how many of a day's new accounts are served without a
+	// card; 0 is all of them.
+	FreeAccountsPerDay int
+	Log                *slog.Logger
+	Now                func() time.Time
 }
 
 // Core runs the platform's operations.
@@ -55,6 +59,9 @@ type Core struct {
 	keys     *entitlement.Master
 	keyUses  *batch.Queue[string, struct{}]
 	accounts *batch.Queue[string, *account]
+
+	// noFreeAccountsUntil is the Unix time that ends a day whose free accounts are gone.
+	noFreeAccountsUntil *atomic.Int64
 }
 
 // New returns Core, having published any new Terms.
@@ -64,6 +71,8 @@ func New(ctx context.Context, pool *pgxpool.Pool, ring *keyring.Ring, bridge *bi
 		sessions: token.Kind{Audience: "session", Key: ring.Session},
 		scope:    []string{},
 		keys:     entitlement.NewMaster(pool),
+
+		noFreeAccountsUntil: new(atomic.Int64),
 	}
 	c.accounts = batch.NewReader("accounts", c.readAccounts)
 	c.keyUses = batch.NewReader("key_uses", func(ctx context.Context, keyIDs []string) (map[string]struct{}, error) {

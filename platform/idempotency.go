@@ -76,8 +76,8 @@ func once[T any](ctx context.Context, c *Core, a attempt, work func(*postgres.Tx
 		var storedFingerprint, sealed []byte
 		now := c.now()
 		err = tx.QueryRow(ctx, `
-			INSERT INTO platform.answers AS a (account_id, marker_hash, fingerprint, expires_at) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (account_id, marker_hash) DO UPDATE SET
+			INSERT INTO platform.idempotent_answers AS a (account_id, key_hash, fingerprint, expires_at) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (account_id, key_hash) DO UPDATE SET
 				fingerprint = CASE WHEN a.expires_at > $5 THEN a.fingerprint ELSE $3 END,
 				sealed      = CASE WHEN a.expires_at > $5 THEN a.sealed END,
 				expires_at  = CASE WHEN a.expires_at > $5 THEN a.expires_at ELSE $4 END
@@ -98,7 +98,7 @@ func once[T any](ctx context.Context, c *Core, a attempt, work func(*postgres.Tx
 			return err
 		}
 		plain, err := json.Marshal(answer)
-		tx.Queue(`UPDATE platform.answers SET sealed = $3 WHERE account_id = $1 AND marker_hash = $2`, a.accountID, hash[:], seal.Seal(plain))
+		tx.Queue(`UPDATE platform.idempotent_answers SET sealed = $3 WHERE account_id = $1 AND key_hash = $2`, a.accountID, hash[:], seal.Seal(plain))
 		return err
 	})
 	return answer, replayed, err

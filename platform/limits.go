@@ -13,11 +13,19 @@ const day = 24 * time.Hour
 
 // limit allows one subject so many of something in each UTC-aligned window.
 type limit struct {
-	// what completes "At most 5 …", and tells one limit from another.
+	// what completes "At most 5 …", and tells one limit from another. Stored
+	// counters are found by it, so rewording it starts them afresh.
 	what    string
 	subject string
 	allowed int
 	window  time.Duration
+}
+
+// counterOf names the row that counts for a limit now, and says when its window ends.
+func (c *Core) counterOf(l limit, now time.Time) (subject []byte, end time.Time) {
+	end = now.Truncate(l.window).Add(l.window)
+	hash := c.ring.Pseudonym.Derive(l.what, l.subject, strconv.FormatInt(end.Unix(), 10))
+	return hash[:16], end
 }
 
 // count adds to the counter of each limit, and returns rate_limited if that
@@ -27,12 +35,10 @@ func (c *Core) count(ctx context.Context, db postgres.Querier, add int, limits .
 	now := c.now()
 	subjects, ends := make([][]byte, len(limits)), make([]time.Time, len(limits))
 	for i, l := range limits {
-		ends[i] = now.Truncate(l.window).Add(l.window)
-		subject := c.ring.Pseudonym.Derive(l.what, l.subject, strconv.FormatInt(ends[i].Unix(), 10))
-		subjects[i] = subject[:16]
+		subjects[i], ends[i] = c.counterOf(l, now)
 	}
 	counts, err := postgres.Column[int](ctx, db, `
-		INSERT INTO platform.counters AS c (subject, expires_at, count) SELECT *, $3 FROM unnest($1::bytea[], $2::timestamptz[])
+		INSERT INTO platform.limit_counters AS c (subject, expires_at, count) SELECT *, $3 FROM unnest($1::bytea[], $2::timestamptz[])
 		ON CONFLICT (subject) DO UPDATE SET count = c.count + $3 RETURNING count`, subjects, ends, add)
 	if err != nil {
 		return err

@@ -79,7 +79,7 @@ func (m *loginMailer) Work(ctx context.Context, job *river.Job[loginMail]) error
 		WITH account AS (
 			SELECT account_id, email FROM platform.accounts WHERE account_id = $1 AND closed_at IS NULL FOR SHARE
 		), minted AS (
-			INSERT INTO platform.login_links (account_id, token_hash, expires_at) SELECT account_id, $2, $3 FROM account
+			INSERT INTO platform.login_tokens (account_id, token_hash, expires_at) SELECT account_id, $2, $3 FROM account
 			ON CONFLICT (account_id) DO UPDATE SET token_hash = $2, expires_at = $3
 		)
 		SELECT email FROM account`, job.Args.AccountID, hashToken(linkToken), c.now().Add(LinkLifetime)).Scan(&email)

@@ -15,6 +15,7 @@ type Payer struct {
 	AccountID   string
 	MaskedEmail string
 	Verified    bool
+	MustVerify  bool
 
 	core   *Core
 	caller Caller
@@ -37,7 +38,7 @@ func (c *Core) Payer(ctx context.Context, payToken, requestID string) (Payer, er
 	case profile.Blocked:
 		return Payer{}, entitlement.BlockedError(c.Links.Support)
 	}
-	return Payer{AccountID: accountID, MaskedEmail: mask(profile.Email), Verified: profile.Tier == apitypes.Verified, core: c, caller: caller}, nil
+	return Payer{AccountID: accountID, MaskedEmail: mask(profile.Email), Verified: profile.Tier == apitypes.Verified, MustVerify: profile.MustVerify, core: c, caller: caller}, nil
 }
 
 // TopUp is [Core.TopUp] in the deployment's currency.

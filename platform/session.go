@@ -32,7 +32,7 @@ var errDeadLink = envelope.New(envelope.InvalidKey, "This login link is invalid,
 // logging in to the stranger's account and paying for it.
 func (c *Core) LinkAddress(ctx context.Context, linkToken string) (email string, err error) {
 	err = c.pool.QueryRow(ctx, `
-		SELECT email FROM platform.login_links JOIN platform.accounts USING (account_id)
+		SELECT email FROM platform.login_tokens JOIN platform.accounts USING (account_id)
 		WHERE token_hash = $1 AND expires_at > $2`, hashToken(strings.TrimSpace(linkToken)), c.now()).Scan(&email)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = errDeadLink
@@ -47,7 +47,7 @@ func (c *Core) OpenSession(ctx context.Context, linkToken, requestID string) (Se
 	session := Session{CreatedAt: now.Truncate(time.Second), ExpiresAt: now.Truncate(time.Second).Add(sessionLifetime)}
 	err := postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error {
 		// The account is locked before its link, as everywhere else.
-		err := tx.QueryRow(ctx, `SELECT account_id FROM platform.login_links WHERE token_hash = $1 AND expires_at > $2`, linkHash, now).Scan(&session.AccountID)
+		err := tx.QueryRow(ctx, `SELECT account_id FROM platform.login_tokens WHERE token_hash = $1 AND expires_at > $2`, linkHash, now).Scan(&session.AccountID)
 		if err != nil {
 			return err
 		}
@@ -55,11 +55,11 @@ func (c *Core) OpenSession(ctx context.Context, linkToken, requestID string) (Se
 			return err
 		}
 		tx.Queue(`UPDATE platform.accounts SET proven_at = $2 WHERE account_id = $1 AND proven_at IS NULL`, session.AccountID, now)
-		if err := tx.QueryRow(ctx, `DELETE FROM platform.login_links WHERE token_hash = $1 RETURNING account_id`, linkHash).Scan(nil); err != nil {
+		if err := tx.QueryRow(ctx, `DELETE FROM platform.login_tokens WHERE token_hash = $1 RETURNING account_id`, linkHash).Scan(nil); err != nil {
 			return err
 		}
 		session.Token = c.sessions.Sign(token.Claims{Subject: session.AccountID, ID: rand.Text(), ExpiresAt: session.ExpiresAt})
-		tx.Queue(`INSERT INTO platform.sessions (account_id, token_hash, expires_at) VALUES ($1, $2, $3)`,
+		tx.Queue(`INSERT INTO platform.owner_sessions (account_id, token_hash, expires_at) VALUES ($1, $2, $3)`,
 			session.AccountID, hashToken(session.Token), session.ExpiresAt)
 		record(tx, Caller{AccountID: session.AccountID, RequestID: requestID, actor: actorSession}, now, LoggedIn, "")
 		return nil
@@ -78,7 +78,7 @@ func (c *Core) AuthenticateSession(ctx context.Context, sessionToken, requestID 
 	}
 	caller := Caller{AccountID: claims.Subject, RequestID: requestID, actor: actorSession, session: hashToken(sessionToken)}
 	if err == nil {
-		err = c.pool.QueryRow(ctx, `SELECT 1 FROM platform.sessions WHERE account_id = $1 AND token_hash = $2`, caller.AccountID, caller.session).Scan(nil)
+		err = c.pool.QueryRow(ctx, `SELECT 1 FROM platform.owner_sessions WHERE account_id = $1 AND token_hash = $2`, caller.AccountID, caller.session).Scan(nil)
 	}
 	if errors.Is(err, token.ErrExpired) || errors.Is(err, pgx.ErrNoRows) {
 		return Caller{}, envelope.New(envelope.SessionExpired, "This session has ended. Ask for a new login link.")
@@ -89,7 +89,7 @@ func (c *Core) AuthenticateSession(ctx context.Context, sessionToken, requestID 
 // LogOut ends the caller's session.
 func (c *Core) LogOut(ctx context.Context, caller Caller) error {
 	return c.changeAsOwner(ctx, caller, func(tx *postgres.Tx) error {
-		tx.Queue(`DELETE FROM platform.sessions WHERE account_id = $1 AND token_hash = $2`, caller.AccountID, caller.session)
+		tx.Queue(`DELETE FROM platform.owner_sessions WHERE account_id = $1 AND token_hash = $2`, caller.AccountID, caller.session)
 		record(tx, caller, c.now(), LoggedOut, "")
 		return nil
 	})

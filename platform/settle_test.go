@@ -36,7 +36,7 @@ func execute(t *testing.T, p *platformtest.Platform, sql string, args ...any) {
 func stored(t *testing.T, p *platformtest.Platform, a platformtest.Account) (bought int64, tier apitypes.Tier) {
 	t.Helper()
 	require.NoError(t, p.Pool.QueryRow(t.Context(), `
-		SELECT bought, tier FROM ledger.balances JOIN entitlement.accounts USING (account_id) WHERE account_id = $1`,
+		SELECT bought, tier FROM ledger.balances JOIN entitlement.standings USING (account_id) WHERE account_id = $1`,
 		a.ID).Scan(&bought, &tier))
 	return bought, tier
 }

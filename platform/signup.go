@@ -32,6 +32,7 @@ type Welcome struct {
 	Grant struct {
 		Credits int64 `json:"credits"`
 	} `json:"grant"`
+	VerificationRequired *apitypes.VerificationRequired `json:"verification_required,omitzero"`
 }
 
 // SignUp opens an account with its first key and its grant, all or nothing.
@@ -117,7 +118,15 @@ func (c *Core) openAccount(ctx context.Context, tx *postgres.Tx, email address, 
 
 	w.Account.AccountID, w.Account.Tier, w.Account.TermsVersion, w.Account.CreatedAt = caller.AccountID, apitypes.Untrusted, version, now
 	w.Grant.Credits = c.Contracts.Money.SignupGrant
-	entitlement.Open(tx, caller.AccountID)
+	switch free, err := c.takeFreeAccount(ctx, tx); {
+	case err != nil:
+		return w, err
+	case free:
+		entitlement.Open(tx, caller.AccountID)
+	default:
+		entitlement.OpenMustVerify(tx, caller.AccountID)
+		w.VerificationRequired = c.verificationRequired(caller.AccountID)
+	}
 	c.ledger.OpenAccount(tx, caller.AccountID)
 	c.ledger.Fund(tx, ledger.Funding{AccountID: caller.AccountID, Provenance: apitypes.Granted, Credits: w.Grant.Credits, Cause: "signup", At: now})
 	w.Key = issue(tx, caller, "", now)

@@ -77,7 +77,7 @@ func (s Support) SetBlocked(ctx context.Context, account string, blocked bool) e
 		default:
 			sc.record(AccountUnblocked, "")
 		}
-		return entitlement.SetStanding(ctx, sc.tx, sc.AccountID, entitlement.Standing{Tier: sc.Tier, Blocked: blocked})
+		return entitlement.SetStanding(ctx, sc.tx, sc.AccountID, entitlement.Standing{Tier: sc.Tier, Blocked: blocked, MustVerify: sc.MustVerify})
 	})
 }
 
@@ -143,8 +143,8 @@ func (s Support) Close(ctx context.Context, account string) (unspentBought int64
 
 func (sc supportCase) forgetOwner() {
 	sc.tx.Queue(`UPDATE platform.accounts SET proven_at = NULL, reviewed_at = NULL WHERE account_id = $1`, sc.AccountID)
-	sc.tx.Queue(`DELETE FROM platform.login_links WHERE account_id = $1`, sc.AccountID)
-	sc.tx.Queue(`DELETE FROM platform.sessions WHERE account_id = $1`, sc.AccountID)
+	sc.tx.Queue(`DELETE FROM platform.login_tokens WHERE account_id = $1`, sc.AccountID)
+	sc.tx.Queue(`DELETE FROM platform.owner_sessions WHERE account_id = $1`, sc.AccountID)
 	entitlement.Disown(sc.tx, sc.AccountID)
 }
 

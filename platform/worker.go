@@ -111,7 +111,7 @@ func (c *Core) Prune(ctx context.Context) error {
 	now := c.now()
 	errs := []error{entitlement.Prune(ctx, c.pool, now), batch.Prune(ctx, c.pool, now)}
 	for table, key := range map[string]string{
-		"answers": "account_id, marker_hash", "counters": "subject", "login_links": "account_id", "sessions": "account_id, token_hash",
+		"idempotent_answers": "account_id, key_hash", "limit_counters": "subject", "login_tokens": "account_id", "owner_sessions": "account_id, token_hash",
 	} {
 		errs = append(errs, postgres.Expiring{Table: "platform." + table, Key: key, Time: "expires_at"}.Prune(ctx, c.pool, now))
 	}

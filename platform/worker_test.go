@@ -46,12 +46,12 @@ func TestPruneRemovesOnlyWhatHasExpired(t *testing.T) {
 	p.LoginToken(a.Email)
 	a.Do(http.MethodDelete, "/v1/keys/"+a.Key.KeyID, "").Want(http.StatusNoContent)
 	// More than one batch of them.
-	_, err := p.Pool.Exec(t.Context(), `INSERT INTO platform.counters SELECT now() + '1 hour', 1, n::text::bytea FROM generate_series(1, 5000) n`)
+	_, err := p.Pool.Exec(t.Context(), `INSERT INTO platform.limit_counters SELECT now() + '1 hour', 1, n::text::bytea FROM generate_series(1, 5000) n`)
 	require.NoError(t, err)
 
 	for _, expired := range []bool{false, true} {
 		require.NoError(t, p.Core.Prune(t.Context()))
-		for _, table := range []string{"platform.answers", "platform.counters", "platform.login_links", "platform.sessions", "entitlement.changes"} {
+		for _, table := range []string{"platform.idempotent_answers", "platform.limit_counters", "platform.login_tokens", "platform.owner_sessions", "entitlement.feed"} {
 			assert.Equal(t, expired, count(t, p, table) == 0, table)
 		}
 		p.Clock.Advance(25 * time.Hour)

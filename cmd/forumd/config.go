@@ -32,8 +32,9 @@ type config struct {
 	mailFrom                                     string
 	sendMail                                     mailer.Sender
 
-	signupsPerDay, rateUntrusted, rateVerified int
-	boardPeerWrites, boardGlobalWrites         int
+	signupsPerDay, freeAccountsPerDay  int
+	rateUntrusted, rateVerified        int
+	boardPeerWrites, boardGlobalWrites int
 }
 
 // needsCore reports whether this node runs any part of the platform.
@@ -101,11 +102,12 @@ func (k *checker) platform(s *settings, c *config) {
 	if c.sellerName == "" || !utf8.ValidString(c.sellerName) || strings.ContainsFunc(c.sellerName, unicode.IsControl) {
 		k.fault("SELLER_NAME", "must be one line of text")
 	}
-	signups := "20"
+	signups, freeAccounts := "20", "200"
 	if k.dev {
-		signups = "0"
+		signups, freeAccounts = "0", "0"
 	}
 	c.signupsPerDay = k.number("SIGNUPS_PER_DAY", cmp.Or(s.SignupsPerDay, signups), 0)
+	c.freeAccountsPerDay = k.number("FREE_ACCOUNTS_PER_DAY", cmp.Or(s.FreeAccountsPerDay, freeAccounts), 0)
 
 	c.stripeKey, c.stripeAPIURL = k.required("STRIPE_KEY", s.StripeKey), k.baseURL("STRIPE_API_URL", s.StripeAPIURL)
 	if c.stripeWebhookSecret = strings.TrimSpace(s.StripeWebhookSecret); c.site.on && c.stripeWebhookSecret == "" && (c.stripeKey != "" || !k.dev) {

@@ -95,6 +95,7 @@ func (n *node) newCore(ctx context.Context, ring *keyring.Ring, public *links.Li
 		return nil, err
 	}
 	return platform.New(ctx, n.pool, ring, bridge, platform.Config{
-		Contracts: c.contracts, Links: public, SellerName: c.sellerName, SignupsPerDay: c.signupsPerDay, Log: n.log, Now: time.Now,
+		Contracts: c.contracts, Links: public, SellerName: c.sellerName, Log: n.log, Now: time.Now,
+		SignupsPerDay: c.signupsPerDay, FreeAccountsPerDay: c.freeAccountsPerDay,
 	})
 }

@@ -35,11 +35,12 @@ type settings struct {
 	SMTPURL             string `group:"Payments and mail" name:"smtp-url" placeholder:"URL" help:"smtp://user:password@host:port, or smtps://."`
 	MailFrom            string `group:"Payments and mail" placeholder:"ADDRESS" help:"The sender of all mail."`
 
-	SignupsPerDay     string `group:"Limits" placeholder:"N" help:"For each peer and each mailbox; 0 is off. Default: 20, and in dev 0."`
-	RateUntrusted     string `group:"Limits" default:"1200" help:"Gate calls a minute for an untrusted account on each node; 0 is off."`
-	RateVerified      string `group:"Limits" default:"60000" help:"The same for a verified account."`
-	BoardPeerWrites   string `group:"Limits" default:"1000" help:"Board writes a minute for each peer."`
-	BoardGlobalWrites string `group:"Limits" default:"5000" help:"Board writes a minute in all."`
+	SignupsPerDay      string `group:"Limits" placeholder:"N" help:"For each peer and each mailbox; 0 is off. Default: 20, and in dev 0."`
+	FreeAccountsPerDay string `group:"Limits" placeholder:"N" help:"New accounts a day that are served without a card; 0 is off. Default: 200, and in dev 0."`
+	RateUntrusted      string `group:"Limits" default:"1200" help:"Gate calls a minute for an untrusted account on each node; 0 is off."`
+	RateVerified       string `group:"Limits" default:"60000" help:"The same for a verified account."`
+	BoardPeerWrites    string `group:"Limits" default:"1000" help:"Board writes a minute for each peer."`
+	BoardGlobalWrites  string `group:"Limits" default:"5000" help:"Board writes a minute in all."`
 }
 
 // tidyEnvironment drops the spaces and carriage returns that an environment file

@@ -74,7 +74,7 @@ func TestASilentNodeLosesItsLocks(t *testing.T) {
 	pool := testdb.New(t)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	const lock = `SELECT FROM entitlement.head FOR UPDATE`
+	const lock = `SELECT FROM entitlement.feed_head FOR UPDATE`
 	err := postgres.InTx(ctx, pool, func(tx *postgres.Tx) error {
 		_, err := tx.Exec(ctx, lock)
 		require.NoError(t, err)

@@ -38,10 +38,11 @@ import (
 )
 
 // Options changes what a test runs. The zero value is a default deployment with
-// no signup limit.
+// no limit on signups or free accounts.
 type Options struct {
-	ContractsDir  string
-	SignupsPerDay int
+	ContractsDir       string
+	SignupsPerDay      int
+	FreeAccountsPerDay int
 	// NoWorker leaves mail unsent and the tasks undone.
 	NoWorker bool
 	// NoAudit is for a test that spoils the books on purpose.
@@ -62,6 +63,7 @@ type Platform struct {
 	APIRouter *echo.Echo
 
 	t    testing.TB
+	ring *keyring.Ring
 	till *ledger.Till
 }
 
@@ -80,6 +82,7 @@ func Start(t testing.TB, options Options) *Platform {
 	require.NoError(t, err)
 	ring, err := keyring.Open(t.Context(), p.Pool, []string{rand.Text()})
 	require.NoError(t, err)
+	p.ring = ring
 	stripeKey, webhookSecret := "sk_test_"+rand.Text(), "whsec_"+rand.Text()
 	p.Sandbox, err = sandbox.New(sandbox.Config{
 		Key: stripeKey, WebhookSecret: webhookSecret, PageURL: urlOf(stripeServer), WebhookURL: urlOf(siteServer) + "/webhooks/stripe",
@@ -92,7 +95,8 @@ func Start(t testing.TB, options Options) *Platform {
 	})
 	require.NoError(t, err)
 	p.Core, err = platform.New(t.Context(), p.Pool, ring, p.Bridge, platform.Config{
-		Contracts: set, SellerName: "The Bot Forum", SignupsPerDay: options.SignupsPerDay, Log: log, Now: p.Clock.Now,
+		Contracts: set, SellerName: "The Bot Forum", Log: log, Now: p.Clock.Now,
+		SignupsPerDay: options.SignupsPerDay, FreeAccountsPerDay: options.FreeAccountsPerDay,
 		Links: &links.Links{API: urlOf(apiServer), Site: urlOf(siteServer), Gate: "https://gate.example", Support: urlOf(siteServer) + "/support", PayKey: ring.PayLink},
 	})
 	require.NoError(t, err)
@@ -109,6 +113,16 @@ func Start(t testing.TB, options Options) *Platform {
 		p.work()
 	}
 	return p
+}
+
+// AnotherAPI starts a second node's api on the same database.
+func (p *Platform) AnotherAPI() *apitest.Client {
+	p.t.Helper()
+	core, err := platform.New(p.t.Context(), p.Pool, p.ring, p.Bridge, p.Core.Config)
+	require.NoError(p.t, err)
+	server := httptest.NewUnstartedServer(nil)
+	p.serve(server, api.New(core, nil, core.Links.Gate))
+	return apitest.New(p.t, server.URL)
 }
 
 func (p *Platform) serve(server *httptest.Server, handler http.Handler) {
