@@ -12,9 +12,10 @@ import (
 
 	"github.com/stripe/stripe-go/v76"
 	"github.com/stripe/stripe-go/v76/form"
-	"golang.org/x/sync/semaphore"
 
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/slots"
+	"forum.bot/forum/internal/web"
 )
 
 const (
@@ -33,14 +34,13 @@ const (
 type stripeAPI struct {
 	backend stripe.Backend
 	key     string
-	slots   *semaphore.Weighted
+	slots   *slots.Pool
 }
 
 func newStripeAPI(key, baseURL string) *stripeAPI {
-	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: stripeTimeout,
-	}
-	return &stripeAPI{key: key, slots: semaphore.NewWeighted(maxCalls), backend: stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
+	transport := web.NewTransport()
+	transport.Proxy = http.ProxyFromEnvironment
+	return &stripeAPI{key: key, slots: slots.New(maxCalls, maxCalls), backend: stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
 		URL: new(cmp.Or(baseURL, stripe.APIURL)),
 		HTTPClient: &http.Client{
 			Transport:     boundedReplies{transport},
@@ -131,11 +131,12 @@ func (s *stripeAPI) call(name, method, path string, params stripe.ParamsContaine
 	start, outcome := time.Now(), "ok"
 	defer func() { stripeCalls.WithLabelValues(name, outcome).Observe(time.Since(start).Seconds()) }()
 
-	if !s.slots.TryAcquire(1) {
+	bridge := slots.Caller{Trusted: true}
+	if s.slots.Take(bridge, 1) != nil {
 		outcome = "shed"
 		return &stripeError{call: name, detail: "too many calls are waiting for a reply"}
 	}
-	defer s.slots.Release(1)
+	defer s.slots.Release(bridge, 1)
 
 	var values form.Values
 	form.AppendTo(&values, params)

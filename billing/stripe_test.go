@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/semaphore"
 
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/slots"
 )
 
 // answering returns another node, whose Stripe has one answer to everything.
@@ -60,7 +60,7 @@ func TestNonsenseFromStripeChangesNothing(t *testing.T) {
 func TestCallsBeyondTheBoundFailAtOnce(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.stripe.slots = semaphore.NewWeighted(1)
+	r.stripe.slots = slots.New(1, 1)
 	id := r.create(topupOrder)
 	finish := r.stall(func() { r.open(topupOrder) })
 	_, _, err := r.Publish(t.Context(), id)
