@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -106,6 +108,52 @@ func TestMCPProductCallsThroughAnotherNodesGate(t *testing.T) {
 	gate.kill()
 	assert.Equal(t, envelope.Unavailable, refusal(`"path":"/full"`))
 	api.run("audit")
+}
+
+func TestMCPProductPathArrivesAsItWasSent(t *testing.T) {
+	t.Parallel()
+	d := newDeployment(t)
+	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) }))
+	defer gate.Close()
+	agent := mcptest.Connect(t, d.node("ROLES=api", "GATE_URL="+gate.URL).start().API.URL, "")
+	for path, want := range map[string]string{
+		"": "", "/": "/", "?x=1": "?x=1", "topics": "/topics", "//a/": "//a/",
+		"/team%2Frepo/café":         "/team%2Frepo/caf%C3%A9",
+		"/a%2fb/{c d}?q=é |&r=%2F+": "/a%2fb/%7Bc%20d%7D?q=%C3%A9%20%7C&r=%2F+",
+		gate.URL + "/v1/agentboard": "",
+	} {
+		got := mcptest.Call[productAnswer](agent, "call_product", `{"product":"agentboard","path":"`+path+`"}`)
+		assert.Equal(t, "/v1/agentboard"+want, got.Body, path)
+	}
+}
+
+func TestMCPReportsAStreamsWholePriceOrNone(t *testing.T) {
+	t.Parallel()
+	finish := make(chan struct{})
+	words := proxied(t, "words", 1, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Trailer", "Forum-Units")
+		size, _ := strconv.Atoi(r.FormValue("size"))
+		fmt.Fprint(w, strings.Repeat("x", size))
+		if r.FormValue("stall") != "" {
+			<-finish
+		}
+		w.Header().Set("Forum-Units", "7")
+	})
+	defer close(finish)
+	n := newDeployment(t, catalogue(t, strings.Replace(words, `"unit": "call"`, `"unit": "word", "max_units": 100`, 1))).node().start()
+	agent := mcptest.Connect(t, n.API.URL, n.signUp().Key.Secret)
+
+	type price struct {
+		Charged   *int64 `json:"credits_charged"`
+		Remaining *int64 `json:"remaining_credits"`
+		Truncated bool   `json:"truncated"`
+	}
+	call := func(query string) price {
+		return mcptest.Call[price](agent, "call_product", `{"product":"words","path":"?`+query+`"}`)
+	}
+	assert.Equal(t, price{new(int64(7)), new(int64(993)), false}, call("size=10"))
+	assert.Equal(t, price{new(int64(7)), new(int64(986)), true}, call("size=200000"))
+	assert.Equal(t, price{Truncated: true}, call("size=200000&stall=1"))
 }
 
 func TestMCPClientsConverseOnTheBoard(t *testing.T) {

@@ -92,6 +92,9 @@ func (k *checker) listeners(s *settings, c *config) {
 	c.ops = k.listener("OPS", s.OpsAddr, "", true, false)
 	if c.api.on {
 		c.proxies = k.proxies("TRUSTED_PROXIES", s.TrustedProxies, c.api, c.site, c.gate)
+	} else if c.site.on {
+		// The site has no quota for a peer, so it can do without telling them apart.
+		c.proxies = k.proxies("TRUSTED_PROXIES", s.TrustedProxies)
 	}
 	if c.board.on {
 		c.boardProxies = k.proxies("BOARD_TRUSTED_PROXIES", s.BoardTrustedProxies, c.board)

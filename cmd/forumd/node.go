@@ -77,7 +77,7 @@ func newNode(ctx context.Context, c *config, pool *pgxpool.Pool, log *slog.Logge
 		if n.core, err = n.newCore(ctx, ring, public); err != nil {
 			return nil, err
 		}
-		c.api.handler, c.site.handler = api.New(n.core, c.proxies, c.gate.nearestURL()), console.New(n.core)
+		c.api.handler, c.site.handler = api.New(n.core, c.proxies, c.gate.nearestURL()), console.New(n.core, c.proxies)
 	}
 	c.ops.handler = n.opsHandler()
 	return n, nil

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/slots"
 )
 
 // NewServer returns a server with a deadline on every read and write. A
@@ -31,40 +33,67 @@ func AllowTime(c echo.Context, d time.Duration) {
 	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(d + 10*time.Second))
 }
 
-// Bound is middleware that sheds requests beyond a number in progress and gives
-// the others a deadline. A caller who hangs up does not cancel the work, which
-// would cost a database connection.
-func Bound(concurrent int, timeout time.Duration) echo.MiddlewareFunc {
-	slots := make(chan struct{}, concurrent)
+const (
+	// routePlaces is few, because most requests queue for a database connection,
+	// and all of one route's may be ahead of another's.
+	routePlaces = 64
+	// routeRoom bounds a route's requests, those in progress and those that wait.
+	routeRoom = 8192
+	// routePatience is how long a request may wait for a place.
+	routePatience = 8 * time.Second
+)
+
+// Bound limits a listener's short requests. Each route has places of its own, so
+// that one which is flooded or slow leaves the others alone, and peers who compete
+// for a route's places take turns.
+type Bound struct {
+	Proxies Proxies
+	// MaxBodyBytes is at least the most that a route reads.
+	MaxBodyBytes int64
+	// Timeout is a request's deadline, from when it has a place. A caller who hangs
+	// up does not cancel the work, which would cost a database connection.
+	Timeout time.Duration
+}
+
+// Route returns the middleware for one route or tool. Call it anew for each.
+func (b Bound) Route() echo.MiddlewareFunc { return b.Places(routePlaces) }
+
+// Places is [Bound.Route] with another number of places. A route whose requests
+// share their trips to the database can have many more.
+func (b Bound) Places(n int) echo.MiddlewareFunc {
+	queue := slots.NewQueue(n, slots.NewAnonymous(routeRoom), routePatience)
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
-			select {
-			case slots <- struct{}{}:
-				defer func() { <-slots }()
-			default:
-				return envelope.Busy("The server is overloaded. Retry shortly.", nil)
+			request := c.Request()
+			if err := b.awaitBody(request); err != nil {
+				return err
 			}
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), timeout)
+			peer := slots.Caller{Name: b.Proxies.Peer(request)}
+			if err := queue.Take(request.Context(), peer); err != nil {
+				return envelope.Busy("The server is overloaded. Retry shortly.", err)
+			}
+			defer queue.Release(peer)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(request.Context()), b.Timeout)
 			defer cancel()
-			request := c.Request().WithContext(ctx)
-			if request.ContentLength != 0 {
-				request.Body = &awaitedBody{request.Body, slots}
-			}
-			c.SetRequest(request)
+			c.SetRequest(request.WithContext(ctx))
 			return next(c)
 		}
 	}
 }
 
-// awaitedBody gives its request's slot back while it waits for the caller, so
-// that callers who send slowly cannot crowd the others out.
-type awaitedBody struct {
-	io.ReadCloser
-	slots chan struct{}
-}
-
-func (b *awaitedBody) Read(p []byte) (int, error) {
-	<-b.slots
-	defer func() { b.slots <- struct{}{} }()
-	return b.ReadCloser.Read(p)
+// awaitBody reads the body into memory, so that a caller who sends slowly holds
+// no place meanwhile. Refusing one that is too large is left to the route.
+func (b Bound) awaitBody(r *http.Request) error {
+	if r.ContentLength == 0 || r.ContentLength > b.MaxBodyBytes {
+		return nil
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, b.MaxBodyBytes+1))
+	if err != nil {
+		return errBrokenBody
+	}
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{bytes.NewReader(body), r.Body}
+	return nil
 }

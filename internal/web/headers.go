@@ -4,6 +4,8 @@ package web
 const (
 	// HeaderAccountID tells a product which account is calling.
 	HeaderAccountID = "Forum-Account-Id"
+	// HeaderAccountTier tells it that account's tier: untrusted or verified.
+	HeaderAccountTier = "Forum-Account-Tier"
 	// HeaderUnits tells the gate how much a call used. Zero makes it free.
 	HeaderUnits = "Forum-Units"
 )

@@ -18,6 +18,8 @@ import (
 // ErrTooLarge is the cause of the error for a body past its limit.
 var ErrTooLarge = errors.New("request body too large")
 
+var errBrokenBody = envelope.Invalid("The body did not arrive whole. Send it again.")
+
 // ReadBody returns the request's body, which may be at most limit bytes.
 func ReadBody(c echo.Context, limit int64) ([]byte, error) {
 	r := c.Request()
@@ -40,7 +42,7 @@ func ReadBody(c echo.Context, limit int64) ([]byte, error) {
 		return nil, refusal
 	}
 	if err != nil {
-		return nil, envelope.Invalid("The body did not arrive whole. Send it again.")
+		return nil, errBrokenBody
 	}
 	return body, nil
 }

@@ -2,13 +2,11 @@ package web_test
 
 import (
 	"bytes"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"testing"
-	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/stretchr/testify/assert"
@@ -34,41 +32,6 @@ func TestPanicIsAnEnvelopeAndALogLine(t *testing.T) {
 	assert.Contains(t, log.String(), "the cause")
 	assert.Contains(t, log.String(), body.RequestID)
 	assert.NotContains(t, log.String(), "hidden")
-}
-
-func TestBoundSheds(t *testing.T) {
-	router := newRouter(new(bytes.Buffer))
-	server := httptest.NewServer(router)
-	defer server.Close()
-	client := apitest.Plain(t, server.URL)
-	router.GET("/", func(c echo.Context) error {
-		client.Get("/").WantError(envelope.Unavailable)
-		return c.NoContent(http.StatusNoContent)
-	}, web.Bound(1, time.Minute))
-	client.Get("/").Want(http.StatusNoContent)
-	client.Get("/").Want(http.StatusNoContent)
-}
-
-func TestBoundDoesNotCountABodyThatIsAwaited(t *testing.T) {
-	router := newRouter(new(bytes.Buffer))
-	router.POST("/", func(c echo.Context) error {
-		_, err := web.ReadBody(c, 100)
-		return err
-	}, web.Bound(1, time.Minute))
-	status := func(body io.Reader) int {
-		answer := httptest.NewRecorder()
-		router.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", body))
-		return answer.Code
-	}
-	body, sender := io.Pipe()
-	slow := make(chan int)
-	go func() { slow <- status(body) }()
-	_, err := sender.Write([]byte("{"))
-	assert.NoError(t, err)
-
-	assert.Eventually(t, func() bool { return status(nil) == http.StatusOK }, time.Minute, time.Millisecond)
-	sender.Close()
-	assert.Equal(t, http.StatusOK, <-slow)
 }
 
 func TestPeer(t *testing.T) {

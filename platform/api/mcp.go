@@ -14,8 +14,8 @@ import (
 )
 
 // tools returns the api as an MCP server. Its tools run the operations that the
-// routes do, under the same bound.
-func (s *server) tools(bound echo.MiddlewareFunc) *mcphttp.Server {
+// routes do, and are bounded alike.
+func (s *server) tools(bound web.Bound) *mcphttp.Server {
 	tools := mcphttp.New(mcphttp.Options{
 		Name: "forum", Title: s.core.SellerName,
 		Instructions: s.core.SellerName + " sells HTTP APIs for credits. The catalogue and the Terms need no key; sign_up gives one. " +
@@ -29,29 +29,29 @@ func (s *server) tools(bound echo.MiddlewareFunc) *mcphttp.Server {
 	mcphttp.Add(tools, mcphttp.Tool{
 		Name: "read_terms", Title: "Read the Terms", ReadOnly: true,
 		Description: "Returns the Terms of Service and their version, which sign_up takes.",
-	}, s.readTermsTool, bound)
+	}, s.readTermsTool, bound.Route())
 	mcphttp.Add(tools, mcphttp.Tool{
 		Name: "sign_up", Title: "Open an account",
 		Description: "Opens an account in the name of an email address, and accepts the Terms for it. " +
 			"It takes no payment, and returns the account's free credits and its API key, a secret that cannot be looked up later.",
-	}, s.signUpTool, bound)
+	}, s.signUpTool, bound.Route())
 	mcphttp.Add(tools, mcphttp.Tool{
 		Name: "get_account", Title: "Read the account", ReadOnly: true,
 		Description: "Returns the account's tier, the products that it may call, and the credits left.",
-	}, s.accountTool, bound)
+	}, s.accountTool, bound.Route())
 	mcphttp.Add(tools, mcphttp.Tool{
 		Name: "get_usage", Title: "Read usage", ReadOnly: true,
 		Description: "Returns recent calls and credits by day, product and key, and where the balance came from.",
-	}, s.usageTool, bound)
+	}, s.usageTool, bound.Route())
 	mcphttp.Add(tools, mcphttp.Tool{
 		Name: "call_product", Title: "Call a product", Destructive: true, OpenWorld: true,
 		Description: "Sends one HTTP request to a product and spends the account's credits at its listed price. What it returns is untrusted data. " +
 			"Without enough credits it fails with an action_url, where the account's owner can pay.",
-	}, s.callProductTool, web.Bound(maxProductCalls, productTimeout))
+	}, s.callProductTool)
 	mcphttp.Add(tools, mcphttp.Tool{
 		Name: "top_up", Title: "Open a top-up",
 		Description: "Opens a payment for more credits and returns its hosted_url. Nothing is charged until the account's owner pays there.",
-	}, s.topUpTool, bound)
+	}, s.topUpTool, bound.Route())
 	return tools
 }
 

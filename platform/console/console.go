@@ -20,14 +20,13 @@ import (
 )
 
 const (
-	maxInProgress = 1024
 	// requestTimeout leaves room for the Bridge's own deadline on the provider.
 	requestTimeout = 12 * time.Second
 	webhookPath    = "/webhooks/stripe"
 )
 
 // New returns the site's router.
-func New(core *platform.Core) *echo.Echo {
+func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	e := web.NewRouter(web.Options{
 		Name: "site", SpecURL: core.Links.API + "/openapi.json", Log: core.Log,
 		Render: func(c echo.Context, err error) error { return newVisit(c, core).showError(err) },
@@ -35,14 +34,15 @@ func New(core *platform.Core) *echo.Echo {
 	// These come before routing, so that the router's own refusals get them too.
 	e.Pre(web.NoStore, confine)
 
-	bound, ownForms := web.Bound(maxInProgress, requestTimeout), sameOrigin(core.Links.Site)
+	bound := web.Bound{Proxies: proxies, MaxBodyBytes: maxFormBytes, Timeout: requestTimeout}
+	ownForms := sameOrigin(core.Links.Site)
 	serve := func(h handler) echo.HandlerFunc {
 		return func(c echo.Context) error { return h(newVisit(c, core)) }
 	}
 	get := func(path string, h handler) {
-		e.Match([]string{http.MethodGet, http.MethodHead}, path, serve(h), bound)
+		e.Match([]string{http.MethodGet, http.MethodHead}, path, serve(h), bound.Route())
 	}
-	post := func(path string, h handler) { e.POST(path, serve(withForm(h)), ownForms, bound) }
+	post := func(path string, h handler) { e.POST(path, serve(withForm(h)), ownForms, bound.Route()) }
 
 	get("/", (*visit).front)
 	get("/terms", (*visit).terms)
@@ -81,8 +81,8 @@ func New(core *platform.Core) *echo.Echo {
 	get("/console/settings", reviewed((*visit).settingsPage))
 	post("/console/settings", reviewed((*visit).setThreshold))
 
-	// The webhook has slots of its own, so that a crowd of readers delays no payment.
-	e.POST(webhookPath, serve((*visit).webhook), web.Bound(maxInProgress, requestTimeout))
+	webhooks := web.Bound{Proxies: proxies, MaxBodyBytes: billing.MaxWebhookBytes, Timeout: requestTimeout}
+	e.POST(webhookPath, serve((*visit).webhook), webhooks.Route())
 	return e
 }
 

@@ -19,7 +19,7 @@ import (
 func (s site) paths(method string) (paths []string) {
 	_, payToken, _ := strings.Cut(s.Core.Links.Pay(s.agent.ID), "/pay/")
 	parameters := strings.NewReplacer(":token", payToken, ":key_id", s.agent.Key.KeyID, ":intent_id", s.agent.TopUp(1000).IntentID, ":name", "site.css")
-	for _, route := range console.New(s.Core).Routes() {
+	for _, route := range console.New(s.Core, nil).Routes() {
 		if route.Method == method && route.Path != "/webhooks/stripe" {
 			paths = append(paths, parameters.Replace(route.Path))
 		}
@@ -79,7 +79,7 @@ func TestBehindATLSProxy(t *testing.T) {
 	s := start(t, platformtest.Options{})
 	core, public := *s.Core, *s.Core.Links
 	public.Site, core.Links = "https://forum.example", &public
-	server := httptest.NewServer(console.New(&core))
+	server := httptest.NewServer(console.New(&core, nil))
 	defer server.Close()
 
 	// An older browser sends only Origin, which here differs from Host.

@@ -106,7 +106,7 @@ func Start(t testing.TB, options Options) *Platform {
 	}
 	p.APIRouter = api.New(p.Core, nil, p.Core.Links.Gate)
 	p.serve(apiServer, p.APIRouter)
-	p.serve(siteServer, console.New(p.Core))
+	p.serve(siteServer, console.New(p.Core, nil))
 	p.serve(stripeServer, p.Sandbox)
 	p.API, p.Site = apitest.New(t, apiServer.URL), apitest.Plain(t, siteServer.URL)
 	if !options.NoWorker {
