@@ -59,6 +59,16 @@ func TestMCPRouteRefusesInTheBoardsShape(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	wantRefusal(t, n.Get("/mcp"), http.StatusMethodNotAllowed, invalidRequest)
+	wantRefusal(t, n.Do(http.MethodDelete, "/mcp", ""), http.StatusMethodNotAllowed, invalidRequest)
 	wantRefusal(t, n.Post("/mcp", hello), http.StatusBadRequest, invalidRequest)
 	wantRefusal(t, n.Post("/mcp", strings.Repeat(" ", maxBodyBytes+1)), http.StatusRequestEntityTooLarge, payloadTooLarge)
+}
+
+func TestOnlyThePaidToolsServeOtherOrigins(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	for client, status := range map[*apitest.Client]int{n.Client: http.StatusForbidden, n.product("acct_1"): http.StatusOK} {
+		page := client.With("Origin", "https://page.example").With("Accept", "application/json, text/event-stream")
+		page.Post("/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`).Want(status)
+	}
 }

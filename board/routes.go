@@ -46,9 +46,7 @@ func (e *entrance) router() *echo.Echo {
 	router.GET("/t/:thread", e.getHistory)
 	router.POST("/t/:thread", e.postMessage)
 	router.GET("/t/:thread/m/:message", e.getMessage)
-	tools := e.tools()
-	router.GET("/mcp", tools.Get)
-	router.POST("/mcp", tools.Post, e.freeUnlessBilled)
+	e.tools().Mount(router, e.freeUnlessBilled)
 	return router
 }
 

@@ -11,17 +11,15 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
 )
 
@@ -31,7 +29,10 @@ type Options struct {
 	// Instructions tell a client's model what the tools are for.
 	Instructions string
 	// BaseURL is the listener's public URL.
-	BaseURL      string
+	BaseURL string
+	// AnyOrigin lets pages on other origins in. It is for a server that takes no
+	// request without a bearer key, which a page cannot borrow from its visitor.
+	AnyOrigin    bool
 	MaxBodyBytes int64
 	// Timeout is longer than the slowest tool takes.
 	Timeout time.Duration
@@ -48,6 +49,10 @@ type Server struct {
 	origins    http.CrossOriginProtection
 }
 
+// firstRevision is the first of the protocol's revisions to do without batches,
+// each of which would be many calls under one request's limits.
+const firstRevision = "2025-06-18"
+
 // New returns a server with no tools yet.
 func New(options Options) *Server {
 	s := &Server{options: options}
@@ -57,11 +62,12 @@ func New(options Options) *Server {
 	s.tools = mcp.NewServer(&mcp.Implementation{Name: options.Name, Title: options.Title, Version: "1"}, &mcp.ServerOptions{
 		Instructions: options.Instructions,
 		// The tools never change, so clients have nothing to subscribe to.
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		SupportedProtocolVersions: slices.DeleteFunc(mcp.SupportedProtocolVersions(), func(v string) bool { return v < firstRevision }),
 	})
 	s.transport = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.tools }, &mcp.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true,
-		DisableLocalhostProtection: true, // It would refuse a proxy on this machine. See checkHost.
+		DisableLocalhostProtection: true, // It would refuse a proxy on this machine. See keepPagesOut.
 	})
 	return s
 }
@@ -75,8 +81,17 @@ type exchange struct {
 
 type exchangeKey struct{}
 
-// Post answers one MCP message.
-func (s *Server) Post(c echo.Context) error {
+// Mount serves the tools at /mcp.
+func (s *Server) Mount(router *echo.Echo, middleware ...echo.MiddlewareFunc) {
+	if !s.options.AnyOrigin {
+		middleware = slices.Concat(middleware, []echo.MiddlewareFunc{s.keepPagesOut})
+	}
+	router.POST("/mcp", s.post, middleware...)
+	router.Match([]string{http.MethodGet, http.MethodDelete}, "/mcp", s.onlyPost, middleware...)
+}
+
+// post answers one MCP message.
+func (s *Server) post(c echo.Context) error {
 	body, err := s.readMessage(c)
 	if err != nil {
 		return err
@@ -93,7 +108,7 @@ func (s *Server) Post(c echo.Context) error {
 	answer := web.Record(s.transport, request)
 	contentType := answer.Header.Get(echo.HeaderContentType)
 	if answer.Status >= http.StatusBadRequest && !strings.HasPrefix(contentType, echo.MIMEApplicationJSON) {
-		return envelope.Invalid("This is not an MCP request: %.300s.", bytes.TrimSpace(answer.Body))
+		return refuseMessage(c, body, answer.Body)
 	}
 	if len(answer.Body) == 0 {
 		return c.NoContent(answer.Status)
@@ -105,41 +120,13 @@ func (s *Server) Post(c echo.Context) error {
 }
 
 func (s *Server) readMessage(c echo.Context) ([]byte, error) {
-	if err := s.checkHost(c.Request()); err != nil {
-		return nil, err
-	}
 	body, err := web.ReadBody(c, s.options.MaxBodyBytes)
 	if err != nil {
 		return nil, err
 	}
-	// This also refuses a JSON-RPC batch, which would be many calls under one request's limits.
+	// This also refuses a JSON-RPC batch.
 	_, err = web.Decode[struct{}](body)
 	return body, err
-}
-
-// checkHost keeps web pages away from a listener on loopback, where a page could
-// otherwise reach it under a name of its own. A proxy on the same machine passes
-// on the public name, or uses the loopback address.
-func (s *Server) checkHost(r *http.Request) error {
-	if s.origins.Check(r) != nil {
-		return envelope.Invalid("A page on another origin may not call this server.")
-	}
-	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-	address, _ := netip.ParseAddr(host)
-	// A call that the gate makes in this process has no Host.
-	if local == nil || !local.IP.IsLoopback() || address.IsValid() || host == "" || host == "localhost" || host == s.publicHost {
-		return nil
-	}
-	return envelope.Invalid("The Host header does not name this server. Use %s/mcp.", s.options.BaseURL)
-}
-
-// Get tells a client that there is no stream of events. MCP prescribes 405 for
-// that, and clients report any other status as a failure.
-func (s *Server) Get(c echo.Context) error {
-	c.Response().Header().Set(echo.HeaderAllow, http.MethodPost)
-	refusal := s.render(c, envelope.Invalid("This MCP server opens no event stream. POST each message."))
-	return web.Blob(c, http.StatusMethodNotAllowed, echo.MIMEApplicationJSON, refusal.Body)
 }
 
 // render returns what a route would have answered for err.

@@ -52,8 +52,7 @@ func serve(t *testing.T, log slog.Handler) *httptest.Server {
 	tools := mcphttp.New(mcphttp.Options{Name: "test", BaseURL: "https://api.example", MaxBodyBytes: 1000, Timeout: time.Minute, Render: render})
 	mcphttp.Add(tools, mcphttp.Tool{Name: "look"}, look)
 	router := web.NewRouter(web.Options{Name: "test", Log: slog.New(log), Render: render})
-	router.GET("/mcp", tools.Get)
-	router.POST("/mcp", tools.Post)
+	tools.Mount(router)
 	server := httptest.NewServer(router)
 	t.Cleanup(server.Close)
 	return server
@@ -99,7 +98,9 @@ func TestTransportErrorsAreEnvelopes(t *testing.T) {
 	client := apitest.Plain(t, serve(t, slog.DiscardHandler).URL).With("Accept", mcpTypes)
 	client.Post("/mcp", ping).Want(http.StatusOK)
 	client.Post("/mcp", `{"jsonrpc":"2.0","method":"notifications/initialized"}`).Want(http.StatusAccepted)
-	assert.Equal(t, "POST", client.Get("/mcp").Want(http.StatusMethodNotAllowed).Header.Get("Allow"))
+	for _, method := range []string{http.MethodGet, http.MethodDelete} {
+		assert.Equal(t, "POST", client.Do(method, "/mcp", "").Want(http.StatusMethodNotAllowed).Header.Get("Allow"))
+	}
 
 	for _, refused := range []*apitest.Response{
 		client.Post("/mcp", `{`),
@@ -107,13 +108,53 @@ func TestTransportErrorsAreEnvelopes(t *testing.T) {
 		client.Post("/mcp", "["+ping+"]"),
 		client.Post("/mcp", ping+strings.Repeat(" ", 1000)),
 		client.Post("/mcp", `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"look"}}`),
-		client.Post("/mcp", `{"jsonrpc":"2.0","id":1,"method":"`+strings.Repeat("é", 400)+`"}`),
 		client.With("Accept", "text/html").Post("/mcp", ping),
 		client.With("Content-Type", "text/plain").Post("/mcp", ping),
 		client.With("Mcp-Protocol-Version", "1999-01-01").Post("/mcp", ping),
-		client.With("Origin", "https://page.example").Post("/mcp", ping),
 	} {
 		refused.WantError(envelope.InvalidParams)
+	}
+}
+
+type rpcAnswer struct {
+	ID    string `json:"id"`
+	Error struct {
+		Code int `json:"code"`
+	} `json:"error"`
+	Result struct {
+		Revision string `json:"protocolVersion"`
+	} `json:"result"`
+}
+
+func TestUnknownMethodIsAJSONRPCError(t *testing.T) {
+	t.Parallel()
+	client := apitest.Plain(t, serve(t, slog.DiscardHandler).URL).With("Accept", mcpTypes)
+	for _, client := range []*apitest.Client{client, client.With("Mcp-Protocol-Version", "2025-11-25")} {
+		answer := apitest.Decode[rpcAnswer](client.Post("/mcp", `{"jsonrpc":"2.0","id":"q","method":"tools/juggle"}`).Want(http.StatusOK))
+		assert.Equal(t, "q", answer.ID)
+		assert.Equal(t, -32601, answer.Error.Code)
+		client.Post("/mcp", `{"jsonrpc":"2.0","method":"notifications/juggled"}`).Want(http.StatusAccepted)
+	}
+}
+
+func TestNoRevisionWithBatchesIsOffered(t *testing.T) {
+	t.Parallel()
+	client := apitest.Plain(t, serve(t, slog.DiscardHandler).URL).With("Accept", mcpTypes)
+	for asked, want := range map[string]string{"2024-11-05": "2025-11-25", "2025-03-26": "2025-11-25", "2025-06-18": "2025-06-18"} {
+		answer := client.Post("/mcp", `{"jsonrpc":"2.0","id":"q","method":"initialize","params":{"protocolVersion":"`+asked+`"}}`)
+		assert.Equal(t, want, apitest.Decode[rpcAnswer](answer).Result.Revision)
+	}
+}
+
+func TestForeignOriginIsForbidden(t *testing.T) {
+	t.Parallel()
+	client := apitest.Plain(t, serve(t, slog.DiscardHandler).URL).With("Accept", mcpTypes)
+	client.With("Origin", client.URL).Post("/mcp", ping).Want(http.StatusOK)
+	for _, origin := range []string{"https://page.example", "null"} {
+		for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
+			answer := client.With("Origin", origin).Do(method, "/mcp", ping).Want(http.StatusForbidden)
+			assert.Equal(t, -32600, apitest.Decode[rpcAnswer](answer).Error.Code)
+		}
 	}
 }
 
@@ -122,7 +163,7 @@ func TestHostMustBeOursOrAnAddress(t *testing.T) {
 	server := serve(t, slog.DiscardHandler)
 	for host, status := range map[string]int{
 		"api.example": http.StatusOK, "API.example:443": http.StatusOK, "localhost:1": http.StatusOK, "[::1]:1": http.StatusOK,
-		"rebound.example": http.StatusBadRequest,
+		"rebound.example": http.StatusForbidden,
 	} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/mcp", strings.NewReader(ping))
 		require.NoError(t, err)

@@ -62,9 +62,7 @@ func New(core *platform.Core, proxies web.Proxies, gateURL string) *echo.Echo {
 	e.POST("/v1/sessions", s.openSession, bound.Route())
 	e.DELETE("/v1/session", s.authed(s.logOut), bound.Route())
 
-	tools := s.tools(bound)
-	e.GET("/mcp", tools.Get)
-	e.POST("/mcp", tools.Post)
+	s.tools(bound).Mount(e)
 	return e
 }
 
