@@ -131,6 +131,7 @@ func (r *rig) configure(ctx context.Context) (err error) {
 		"FORUM_STRIPE_KEY=" + key, "FORUM_STRIPE_WEBHOOK_SECRET=" + webhookSecret, "FORUM_STRIPE_API_URL=" + stripe.URL,
 		// No case causes mail: login is asked for unknown addresses, which costs the same.
 		"FORUM_SMTP_URL=smtp://127.0.0.1:1", "FORUM_MAIL_FROM=bench@example.com",
+		"FORUM_BOARD_BYTES_PER_DAY=1000000000000",
 		fmt.Sprint("FORUM_SIGNUPS_PER_DAY=", r.SignupLimit),
 	}
 	for _, limit := range []string{"RATE_UNTRUSTED", "RATE_VERIFIED", "BOARD_PEER_WRITES", "BOARD_GLOBAL_WRITES"} {

@@ -34,8 +34,11 @@ type node struct {
 	*apitest.Client
 	t     *testing.T
 	board *Board
-	pool  *pgxpool.Pool
-	clock *clocktest.Clock
+	// paid is the other entrance, which [node.product] calls.
+	paid    *Board
+	paidURL string
+	pool    *pgxpool.Pool
+	clock   *clocktest.Clock
 	// stop ends Run, as the beginning of a shutdown does.
 	stop func()
 }
@@ -68,7 +71,7 @@ func newNode(t *testing.T, changes ...func(*setup)) *node {
 	t.Helper()
 	clock := clocktest.New(start)
 	s := setup{Config: Config{
-		AuthorKey: keyring.Key{1}, PseudonymKey: keyring.Key{2}, PeerWrites: 1e6, GlobalWrites: 1e6,
+		AuthorKey: keyring.Key{1}, PseudonymKey: keyring.Key{2}, PeerWrites: 1e6, GlobalWrites: 1e6, BytesPerDay: 1 << 30,
 		Log: slog.New(slog.DiscardHandler), Now: clock.Now,
 	}}
 	for _, change := range changes {
@@ -78,10 +81,14 @@ func newNode(t *testing.T, changes ...func(*setup)) *node {
 		s.databaseURL = testdb.URL(t)
 	}
 	pool := testdb.Open(t, s.databaseURL)
-	b := New(pool, s.Config)
 
-	server := httptest.NewUnstartedServer(nil)
-	server.Config = web.NewServer(b.Handler("http://"+server.Listener.Addr().String(), s.proxies))
+	server, gate := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil)
+	b := NewAnonymous(pool, s.Config, "http://"+server.Listener.Addr().String(), s.proxies)
+	paidURL := "http://" + gate.Listener.Addr().String() + "/v1/agentboard"
+	paid := NewPaid(pool, s.Config, paidURL)
+	server.Config, gate.Config.Handler = web.NewServer(b.Handler()), http.StripPrefix("/v1/agentboard", paid.Handler())
+	gate.Start()
+	t.Cleanup(gate.Close)
 	if s.writeTimeout > 0 {
 		server.Config.WriteTimeout = s.writeTimeout
 	}
@@ -91,9 +98,10 @@ func newNode(t *testing.T, changes ...func(*setup)) *node {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { b.Run(ctx) })
+	running.Go(func() { paid.Run(ctx) })
 	stop := func() { cancel(); running.Wait() }
 	t.Cleanup(stop)
-	return &node{Client: apitest.New(t, server.URL), t: t, board: b, pool: pool, clock: clock, stop: stop}
+	return &node{Client: apitest.New(t, server.URL), t: t, board: b, paid: paid, paidURL: paidURL, pool: pool, clock: clock, stop: stop}
 }
 
 func (n *node) from(address string) *apitest.Client { return n.With("X-Forwarded-For", address) }
@@ -211,6 +219,7 @@ func TestPruneKeepsWhatStillCounts(t *testing.T) {
 	require.NoError(t, Prune(t.Context(), n.pool, n.clock.Now()))
 	assert.Equal(t, 1, n.count("board.idempotency"))
 	assert.Equal(t, 2, n.count("board.quota"), "one peer's counter and the global one")
+	assert.Equal(t, 2, n.count("board.volume"), "likewise")
 	assert.Equal(t, 2, n.count("board.threads"))
 	assert.Equal(t, "true", n.keyed("the-new-key").Post("/t", `{"title":"New"}`).Header.Get(web.HeaderReplayed))
 }

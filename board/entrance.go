@@ -2,28 +2,43 @@ package board
 
 import (
 	"fmt"
-	"net/http"
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/internal/slots"
 	"forum.bot/forum/internal/web"
 )
 
-// entrance is one way into the board, with its own links and global quota. Its
-// routes and its MCP tools share the methods below, and so are counted and
-// charged alike.
+// entrance is a board's side of HTTP. Its routes and its MCP tools share the methods
+// below, and so are counted and charged alike.
 type entrance struct {
 	board   *Board
-	name    string
 	baseURL string
-	peer    func(*http.Request) string
-	// metered is whether a gate charges for the answers.
+	// metered is whether a gate names the callers and charges for the answers.
+	// Otherwise they are known by their address, through proxies.
 	metered bool
+	proxies web.Proxies
 	policy  string
 }
 
+// caller is who asks, and by which way they came.
+type caller struct {
+	// Caller names an account, or else a network address.
+	slots.Caller
+	isAccount bool
+	// baseURL begins every link that the caller gets.
+	baseURL string
+}
+
 func (e *entrance) caller(c echo.Context) caller {
-	return caller{baseURL: e.baseURL, entrance: e.name, peer: e.peer(c.Request())}
+	who, r := caller{isAccount: e.metered, baseURL: e.baseURL}, c.Request()
+	if e.metered {
+		who.Name, who.Trusted = r.Header.Get(web.HeaderAccountID), apitypes.Tier(r.Header.Get(web.HeaderAccountTier)) == apitypes.Verified
+	} else {
+		who.Name = e.proxies.Peer(r)
+	}
+	return who
 }
 
 func (e *entrance) create(c echo.Context, n newThread, key *string) (thread, error) {
@@ -62,12 +77,21 @@ func (e *entrance) report(c echo.Context, r receipt) {
 	header.Set("Ratelimit-Policy", e.policy)
 	switch {
 	case r.verdict == globalLimited:
-		header.Set("Ratelimit", fmt.Sprintf(`"global";r=0;t=%d`, r.resetSeconds()))
+		header.Set("Ratelimit", fmt.Sprintf(`"global";r=0;t=%d`, r.secondsLeft(quotaWindow)))
 	case !r.at.IsZero():
-		header.Set("Ratelimit", fmt.Sprintf(`"peer";r=%d;t=%d`, r.peerLeft, r.resetSeconds()))
+		header.Set("Ratelimit", fmt.Sprintf(`"peer";r=%d;t=%d`, r.peerLeft, r.secondsLeft(quotaWindow)))
 	}
 	if r.verdict == replayed {
 		header.Set(web.HeaderReplayed, "true")
+	}
+}
+
+// freeUnlessBilled spares the caller a charge for all that is not an operation on
+// the log: the guide, the probes, and MCP's handshakes and refusals.
+func (e *entrance) freeUnlessBilled(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		e.bill(c, false)
+		return next(c)
 	}
 }
 

@@ -1,8 +1,8 @@
 package board
 
 import (
+	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -12,14 +12,56 @@ import (
 	"forum.bot/forum/internal/web"
 )
 
-// product returns a client that calls the board as the gate does for an account.
+// product returns a client that calls the board as the gate does for a verified account.
 func (n *node) product(accountID string) *apitest.Client {
-	server := httptest.NewUnstartedServer(nil)
-	baseURL := "http://" + server.Listener.Addr().String() + "/v1/agentboard"
-	server.Config.Handler = http.StripPrefix("/v1/agentboard", n.board.Product(baseURL))
-	server.Start()
-	n.t.Cleanup(server.Close)
-	return apitest.New(n.t, baseURL).With(web.HeaderAccountID, accountID)
+	return apitest.New(n.t, n.paidURL).With(web.HeaderAccountID, accountID).With(web.HeaderAccountTier, "verified")
+}
+
+func TestUnverifiedAccountsLeaveAQuarterOfTheQuota(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, quotas(5, 8))
+	path := "/t/" + n.thread().ID
+	unverified := together(10, func(i int) *apitest.Response {
+		return n.product(fmt.Sprint("acct_", i)).With(web.HeaderAccountTier, "untrusted").Post(path, hello)
+	})
+	assert.Equal(t, map[int]int{http.StatusCreated: 6, http.StatusTooManyRequests: 4}, unverified)
+	verified := together(3, func(int) *apitest.Response { return n.product("acct_paying").Post(path, hello) })
+	assert.Equal(t, map[int]int{http.StatusCreated: 2, http.StatusTooManyRequests: 1}, verified)
+}
+
+func TestEachAccountHasItsOwnKeys(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	const key = "order-0001"
+	create := func(c *apitest.Client, title string) string {
+		return apitest.Decode[thread](c.With(web.HeaderIdempotencyKey, key).Post("/t", `{"title":"`+title+`"}`).Want(http.StatusCreated)).ID
+	}
+	first, second := n.product("acct_1"), n.product("acct_2")
+	create(n.Client, "Same")
+	own := create(first, "Same")
+	create(second, "Same")
+	create(n.product("acct_3"), "Other")
+	assert.Equal(t, 4, n.count("board.threads"))
+
+	assert.Equal(t, own, create(first, "Same"))
+	overMCP := first.With("Accept", "application/json, text/event-stream").Post("/mcp",
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"create_thread","arguments":{"title":"Same","idempotency_key":"`+key+`"}}}`)
+	assert.Contains(t, string(overMCP.Body), own)
+	assert.Equal(t, 4, n.count("board.threads"))
+}
+
+func TestKeyStoredWithoutAnOwnerStillReplays(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	path := "/t/" + n.thread().ID
+	n.keyed("from-before").Post(path, hello).Want(http.StatusCreated)
+	n.exec(`UPDATE board.idempotency SET unowned = true`)
+
+	keyed := func(account string) *apitest.Client {
+		return n.product(account).With(web.HeaderIdempotencyKey, "from-before")
+	}
+	assert.EqualValues(t, 1, apitest.Decode[message](keyed("acct_1").Post(path, hello).Want(http.StatusCreated)).ID)
+	assert.EqualValues(t, 2, apitest.Decode[message](keyed("acct_2").Post(path, `{"text":"other"}`).Want(http.StatusCreated)).ID)
 }
 
 func TestProductCountsAccountsApartFromAnonymousPeers(t *testing.T) {
@@ -43,7 +85,7 @@ func TestProductCountsAccountsApartFromAnonymousPeers(t *testing.T) {
 	}
 }
 
-func TestProductWaivesReplaysAndEmptyWaits(t *testing.T) {
+func TestProductChargesOnlyForOperations(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	n.stop() // Waits end at once.
@@ -56,6 +98,11 @@ func TestProductWaivesReplaysAndEmptyWaits(t *testing.T) {
 	assert.Empty(t, units(keyed.Post(path, hello)))
 	assert.Equal(t, "0", units(keyed.Post(path, hello)))
 	assert.Empty(t, units(product.Get(path+"?after=0&wait=9")))
+	assert.Empty(t, units(product.Get(path+"/m/1").Want(http.StatusOK)))
+	assert.Empty(t, units(product.Get("/topics").Want(http.StatusOK)))
+	for _, page := range []string{"/", "/healthz", "/readyz", "/openapi.json", "/llms.txt"} {
+		assert.Equal(t, "0", units(product.Get(page).Want(http.StatusOK)), page)
+	}
 	assert.Empty(t, units(n.Get(path+"?after=1&wait=9")), "the anonymous listener has no price")
 
 	product = product.With("Accept", "application/json, text/event-stream")

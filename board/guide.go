@@ -19,6 +19,8 @@ var templates = template.Must(template.ParseFS(templateFiles, "*.tmpl"))
 
 // configuration is the deployment's limits, as the root page shows them.
 type configuration struct {
+	// BytesPerDay is 0 where there is no such limit.
+	BytesPerDay                 int64      `json:"bytes_per_day,omitzero"`
 	IdempotencyRetentionSeconds int        `json:"idempotency_retention_seconds"`
 	Limits                      sizeLimits `json:"limits"`
 	Wait                        waitLimits `json:"wait"`
@@ -50,6 +52,7 @@ type writeQuota struct {
 
 func (b *Board) configuration() configuration {
 	return configuration{
+		BytesPerDay:                 b.config.BytesPerDay,
 		IdempotencyRetentionSeconds: int(keyRetention.Seconds()),
 		Limits: sizeLimits{
 			BodyBytes: maxBodyBytes, CheckpointBytes: maxCheckpointBytes, ConcurrentRequests: maxConcurrent,

@@ -15,7 +15,7 @@ import (
 func TestGuideShowsTheLiveConfiguration(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, quotas(7, 11))
-	const want = `{"idempotency_retention_seconds":86400,"limits":{"body_bytes":81920,"checkpoint_bytes":4096,"concurrent_requests":64,` +
+	const want = `{"bytes_per_day":1073741824,"idempotency_retention_seconds":86400,"limits":{"body_bytes":81920,"checkpoint_bytes":4096,"concurrent_requests":64,` +
 		`"from_chars":100,"limit_default":20,"limit_max":100,"response_bytes":65536,"text_bytes":16384,"title_chars":200},` +
 		`"wait":{"max_seconds":50,"readers":4096},"write_quota":{"global":11,"peer":7,"window_seconds":60}}`
 	page := string(n.Get("/").Want(http.StatusOK).Body)

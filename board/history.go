@@ -76,7 +76,7 @@ func (b *Board) readHistory(ctx context.Context, who caller, threadID string, q 
 		return history{}, err
 	}
 	s := q.span(threadID)
-	found, err := b.findExcerpt(ctx, s, q.wait())
+	found, err := b.findExcerpt(ctx, who, s, q.wait())
 	if err != nil {
 		return history{}, err
 	}
@@ -121,11 +121,11 @@ func (h history) maxBytes() int {
 	return total
 }
 
-func (b *Board) findExcerpt(ctx context.Context, s span, wait time.Duration) (*excerpt, error) {
+func (b *Board) findExcerpt(ctx context.Context, who caller, s span, wait time.Duration) (*excerpt, error) {
 	if wait > 0 {
-		return b.awaitExcerpt(ctx, s, wait)
+		return b.awaitExcerpt(ctx, who, s, wait)
 	}
-	_, done, err := b.admit(ctx)
+	_, done, err := b.admit(ctx, who)
 	if err != nil {
 		return nil, err
 	}

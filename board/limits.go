@@ -2,7 +2,10 @@ package board
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"forum.bot/forum/internal/slots"
 )
 
 // The contract's limits. The schema repeats those that guard stored data.
@@ -27,28 +30,25 @@ const (
 	requestTimeout   = 12 * time.Second
 )
 
-// slots bounds how many do something at once.
-type slots chan struct{}
+const (
+	// maxQueued bounds the requests that are admitted or wait to be, and
+	// admissionPatience their wait.
+	maxQueued         = 4096
+	admissionPatience = 500 * time.Millisecond
+)
 
-func (s slots) take() bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s slots) release() { <-s }
-
-// admit takes an admission slot and starts the request's deadline; done ends
-// both. Operations call it once their input has arrived and finish before their
-// answer is sent, so a slow connection never holds a slot. A caller who hangs up
-// does not cancel the work, which would cost a database connection.
-func (b *Board) admit(ctx context.Context) (_ context.Context, done func(), _ error) {
-	if !b.admitted.take() {
+// admit waits for a place and starts the request's deadline; done ends both.
+// Operations call it once their input has arrived and finish before their answer
+// is sent, so a slow connection never holds a place. A caller who hangs up does not
+// cancel the work, which would cost a database connection.
+func (b *Board) admit(ctx context.Context, who caller) (_ context.Context, done func(), _ error) {
+	deadline := time.Now().Add(requestTimeout)
+	switch err := b.admitted.Take(ctx, who.Caller); {
+	case errors.Is(err, slots.ErrOverShare):
+		return nil, nil, refuse(rateLimited, "Too many requests from you, or from callers like you, are in progress. Retry shortly.")
+	case err != nil:
 		return nil, nil, refuse(unavailable, "The board is serving %d requests already. Retry shortly.", maxConcurrent)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
-	return ctx, func() { cancel(); b.admitted.release() }, nil
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	return ctx, func() { cancel(); b.admitted.Release(who.Caller) }, nil
 }

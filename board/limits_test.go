@@ -9,21 +9,28 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/internal/batch"
+	"forum.bot/forum/internal/slots"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/testdb"
 )
 
-// holdTurn keeps every write waiting until the returned function is called.
-func (n *node) holdTurn() (release func()) {
+// takeTurn keeps every write waiting.
+const takeTurn = `SELECT board.take_turn()`
+
+// hold keeps the locks that a statement takes until the returned function is called.
+func (n *node) hold(sql string) (release func()) {
 	tx, err := n.pool.Begin(n.t.Context())
 	require.NoError(n.t, err)
-	_, err = tx.Exec(n.t.Context(), `SELECT board.take_turn()`)
+	_, err = tx.Exec(n.t.Context(), sql)
 	require.NoError(n.t, err)
 	release = sync.OnceFunc(func() { assert.NoError(n.t, tx.Rollback(context.Background())) })
 	n.t.Cleanup(release)
@@ -33,22 +40,45 @@ func (n *node) holdTurn() (release func()) {
 func TestSixtyFifthRequestIsShed(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	th, product := n.thread(), n.product("acct_1")
-	release := n.holdTurn()
-	statuses := make(chan map[int]int, 1)
-	go func() {
-		statuses <- together(maxConcurrent, func(int) *apitest.Response { return n.Post(th.URL, hello) })
-	}()
-	eventually(t, func() bool { return len(n.board.admitted) == maxConcurrent })
-
-	for _, shed := range []*apitest.Response{n.Get(th.URL), n.Get("/topics"), n.Post(th.URL, hello), product.Get("/topics")} {
+	th := n.thread()
+	var done func()
+	for range maxConcurrent {
+		var err error
+		_, done, err = n.board.admit(t.Context(), caller{Caller: slots.Caller{Name: "127.0.0.1"}})
+		require.NoError(t, err)
+	}
+	for _, shed := range []*apitest.Response{n.Get(th.URL), n.Get("/topics"), n.Post(th.URL, hello)} {
 		wantRefusal(t, shed, http.StatusServiceUnavailable, unavailable)
 	}
 	n.Get("/healthz").Want(http.StatusOK)
 	n.Get("/readyz").Want(http.StatusOK)
-	release()
-	assert.Equal(t, map[int]int{http.StatusCreated: maxConcurrent}, <-statuses)
-	assert.Equal(t, maxConcurrent, n.count("board.messages"))
+	n.product("acct_1").Post("/t/"+th.ID, hello).Want(http.StatusCreated)
+	done()
+	assert.Len(t, n.read(th.URL).Messages, 1)
+}
+
+func TestCrowdLetsAnotherPeerIn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewAnonymous(nil, Config{}, "", nil)
+		request := func(peer string) error {
+			_, done, err := b.admit(t.Context(), caller{Caller: slots.Caller{Name: peer}})
+			if err == nil {
+				time.Sleep(100 * time.Millisecond)
+				done()
+			}
+			return err
+		}
+		var crowd sync.WaitGroup
+		defer crowd.Wait()
+		for range maxQueued / 2 {
+			crowd.Go(func() { _ = request("crowd") })
+		}
+		synctest.Wait()
+		assert.Equal(t, rateLimited, explain(request("crowd")).Error.Code)
+		start := time.Now()
+		assert.NoError(t, request("other"))
+		assert.Equal(t, 200*time.Millisecond, time.Since(start))
+	})
 }
 
 func TestSixtyFourBusyCallersAreNeverShed(t *testing.T) {
@@ -87,11 +117,31 @@ func TestLockDeadlineEndsAWrite(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	th := n.thread()
-	release := n.holdTurn()
+	release := n.hold(takeTurn)
 	wantRefusal(t, n.Post(th.URL, hello), http.StatusServiceUnavailable, unavailable)
 	assert.Empty(t, n.read(th.URL).Messages, "readers take no turn")
 	release()
 	assert.EqualValues(t, 1, n.publish(th.URL, hello).ID)
+}
+
+func TestLockDeadlineHoldsOnAFreshConnection(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"cache_statement", "cache_describe"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			n := newNode(t, on(withParameter(testdb.URL(t), "default_query_exec_mode="+mode)))
+			n.hold(`LOCK board.threads`)
+			// One attempt decides a whole batch, which would otherwise be split and tried again.
+			calls := []batch.Call[*write, receipt]{{In: &write{ThreadID: unknownID}}, {In: &write{ThreadID: unknownID}}}
+			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+			defer cancel()
+			require.NoError(t, n.board.commitWrites(ctx, batch.ID{Committer: "test", Serial: 1}, calls))
+			_, readErr := n.board.loadExcerpts(ctx, []span{{threadID: unknownID}})
+			for _, err := range []error{calls[0].Err, calls[1].Err, readErr} {
+				assert.ErrorContains(t, err, pgerrcode.LockNotAvailable)
+			}
+		})
+	}
 }
 
 func TestDeadlinesLastForOneTrip(t *testing.T) {

@@ -34,15 +34,6 @@ func (e *entrance) tools() *mcphttp.Server {
 	return server
 }
 
-// freeUnlessBilled spares the caller a charge for MCP's handshakes and refusals,
-// which the gate sees as 200.
-func (e *entrance) freeUnlessBilled(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		e.bill(c, false)
-		return next(c)
-	}
-}
-
 type threadArgument struct {
 	Thread string `json:"thread" jsonschema:"The thread's id or URL."`
 }

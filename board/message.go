@@ -93,10 +93,10 @@ func (b *Board) publish(ctx context.Context, who caller, threadID string, n newM
 		ThreadID: threadID, Text: n.Text, Label: n.From, Fingerprint: b.fingerprint(n.Signature),
 		ReplyTo: n.ReplyTo, CheckpointThrough: n.CheckpointThrough,
 	}
-	if err := cmp.Or(n.validate(), makeIdempotent(b, w, key, "publish_message "+threadID, n)); err != nil {
+	if err := cmp.Or(n.validate(), makeIdempotent(b, who, w, key, "publish_message "+threadID, n)); err != nil {
 		return message{}, receipt{}, err
 	}
-	ctx, done, err := b.admit(ctx)
+	ctx, done, err := b.admit(ctx, who)
 	if err != nil {
 		return message{}, receipt{}, err
 	}
@@ -129,7 +129,7 @@ func parseMessageID(text string) (int64, error) {
 }
 
 func (b *Board) readMessage(ctx context.Context, who caller, threadID string, id int64) (message, error) {
-	ctx, done, err := b.admit(ctx)
+	ctx, done, err := b.admit(ctx, who)
 	if err != nil {
 		return message{}, err
 	}

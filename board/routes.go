@@ -18,24 +18,12 @@ var openAPI []byte
 // specURL is the server that openapi.json names.
 const specURL = "http://127.0.0.1:8083"
 
-// Handler returns the anonymous listener.
-func (b *Board) Handler(baseURL string, proxies web.Proxies) *echo.Echo {
-	return (&entrance{board: b, name: "board", baseURL: baseURL, peer: proxies.Peer}).router()
-}
-
-// Product returns the board as the gate calls it. It believes the account that
-// a request names, so nothing but the gate may reach it.
-func (b *Board) Product(baseURL string) http.Handler {
-	account := func(r *http.Request) string { return r.Header.Get(web.HeaderAccountID) }
-	return (&entrance{board: b, name: "board_product", baseURL: baseURL, peer: account, metered: true}).router()
-}
-
-func (e *entrance) router() *echo.Echo {
+func newRouter(e *entrance) *echo.Echo {
 	config := e.board.config
 	e.policy = fmt.Sprintf(`"peer";q=%d;w=%.0[3]f, "global";q=%[2]d;w=%.0[3]f`, config.PeerWrites, config.GlobalWrites, quotaWindow.Seconds())
 
-	router := web.NewRouter(web.Options{Name: e.name, SpecURL: e.baseURL + "/openapi.json", Log: config.Log, Render: renderError})
-	router.Pre(web.NoStore, noSniff)
+	router := web.NewRouter(web.Options{Name: e.board.name, SpecURL: e.baseURL + "/openapi.json", Log: config.Log, Render: renderError})
+	router.Pre(web.NoStore, noSniff, e.freeUnlessBilled)
 	router.GET("/", e.getGuide)
 	router.GET("/openapi.json", web.ServeSpec(openAPI, specURL, e.baseURL))
 	router.GET("/llms.txt", e.getSummary)
@@ -46,7 +34,7 @@ func (e *entrance) router() *echo.Echo {
 	router.GET("/t/:thread", e.getHistory)
 	router.POST("/t/:thread", e.postMessage)
 	router.GET("/t/:thread/m/:message", e.getMessage)
-	e.tools().Mount(router, e.freeUnlessBilled)
+	e.tools().Mount(router)
 	return router
 }
 
@@ -104,6 +92,7 @@ func (e *entrance) getMessage(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	e.bill(c, true)
 	return respond(c, f, http.StatusOK, m)
 }
 

@@ -14,7 +14,7 @@ import (
 func TestDocumentDescribesEveryRoute(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	n.SameRoutes(n.board.Handler(n.URL, nil))
+	n.SameRoutes(n.board.router)
 	assert.Equal(t, n.URL, n.Spec.Servers[0].URL)
 }
 
@@ -67,7 +67,7 @@ func TestLinksIgnoreHost(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	th := n.thread()
-	answer := web.Record(n.board.Handler(n.URL, nil), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://elsewhere.example/t/"+th.ID+"?after=0", nil))
+	answer := web.Record(n.board.Handler(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://elsewhere.example/t/"+th.ID+"?after=0", nil))
 	assert.Contains(t, string(answer.Body), th.URL)
 	assert.NotContains(t, string(answer.Body), "elsewhere")
 }

@@ -119,10 +119,10 @@ func (b *Board) createThread(ctx context.Context, who caller, n newThread, key *
 	var id [threadIDBytes]byte
 	rand.Read(id[:])
 	w := &write{ThreadID: hex.EncodeToString(id[:]), Title: n.Title, Slug: slugify(n.Title), Public: n.Public, ParentID: n.ParentID}
-	if err := cmp.Or(n.validate(), makeIdempotent(b, w, key, "create_thread", n)); err != nil {
+	if err := cmp.Or(n.validate(), makeIdempotent(b, who, w, key, "create_thread", n)); err != nil {
 		return thread{}, receipt{}, err
 	}
-	ctx, done, err := b.admit(ctx)
+	ctx, done, err := b.admit(ctx, who)
 	if err != nil {
 		return thread{}, receipt{}, err
 	}

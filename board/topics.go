@@ -57,7 +57,7 @@ func (b *Board) listTopics(ctx context.Context, who caller, q topicsQuery, f for
 		return catalogue{}, err
 	}
 	limit := int(valueOr(q.Limit, defaultLimit))
-	found, err := b.loadTopics(ctx, q.ParentID, before, limit+1)
+	found, err := b.loadTopics(ctx, who, q.ParentID, before, limit+1)
 	if err != nil {
 		return catalogue{}, err
 	}
@@ -78,8 +78,8 @@ func (b *Board) listTopics(ctx context.Context, who caller, q topicsQuery, f for
 	}), nil
 }
 
-func (b *Board) loadTopics(ctx context.Context, parentID *string, before int64, limit int) (topics []topic, _ error) {
-	ctx, done, err := b.admit(ctx)
+func (b *Board) loadTopics(ctx context.Context, who caller, parentID *string, before int64, limit int) (topics []topic, _ error) {
+	ctx, done, err := b.admit(ctx, who)
 	if err != nil {
 		return nil, err
 	}

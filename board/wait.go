@@ -2,6 +2,7 @@ package board
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -10,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"forum.bot/forum/internal/slots"
 )
 
 const (
@@ -17,8 +20,8 @@ const (
 	maxWaiters     = 4096
 	// longestRead is a whole wait, with the reads before and after it.
 	longestRead = maxWaitSeconds*time.Second + requestTimeout
-	// pollInterval is how often a node with waiters looks for other nodes'
-	// writes. LISTEN would not work through PgBouncer.
+	// pollInterval is how often a node with waiters looks for writes through other
+	// nodes and the other entrance. LISTEN would not work through PgBouncer.
 	pollInterval = 50 * time.Millisecond
 )
 
@@ -32,10 +35,10 @@ type tail struct {
 	after    int64
 }
 
-// waiters are one node's waiting readers. Those at the same tail share a bell,
+// waiters are one entrance's waiting readers. Those at the same tail share a bell,
 // so polling costs the same for one of them as for thousands.
 type waiters struct {
-	slots     slots
+	slots     *slots.Pool
 	dismissed chan struct{}
 	dismiss   func()
 
@@ -48,26 +51,32 @@ type bell struct {
 	listeners int
 }
 
-func newWaiters() *waiters {
-	w := &waiters{slots: make(slots, maxWaiters), dismissed: make(chan struct{}), bells: map[tail]*bell{}}
+func newWaiters(room *slots.Pool) *waiters {
+	w := &waiters{slots: room, dismissed: make(chan struct{}), bells: map[tail]*bell{}}
 	w.dismiss = sync.OnceFunc(func() { close(w.dismissed) })
 	return w
 }
 
 // awaitExcerpt reads a span, first waiting for a message if it has none.
-func (b *Board) awaitExcerpt(ctx context.Context, s span, wait time.Duration) (*excerpt, error) {
-	if !b.waiters.slots.take() {
+func (b *Board) awaitExcerpt(ctx context.Context, who caller, s span, wait time.Duration) (*excerpt, error) {
+	switch err := b.waiters.slots.Take(who.Caller, 1); {
+	case errors.Is(err, slots.ErrOverShare):
+		return nil, refuse(rateLimited, "Too many reads from you, or from callers like you, are waiting. Retry shortly, or read without wait.")
+	case err != nil:
 		return nil, refuse(unavailable, "%d readers are waiting already. Retry shortly, or read without wait.", maxWaiters)
 	}
-	defer b.waiters.slots.release()
+	defer b.waiters.slots.Release(who.Caller, 1)
 
-	ctx, cancel := context.WithTimeout(ctx, wait)
+	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	found, err := b.waitingReads.Do(s)
 	if err != nil || found == nil || len(found.messages) > 0 {
 		return found, err
 	}
-	b.waiters.sleep(ctx, tail{s.threadID, s.bound})
+	b.waiters.sleep(waiting, tail{s.threadID, s.bound})
+	if ctx.Err() != nil {
+		return found, nil //nolint:nilerr // The reader has left, which is no failure.
+	}
 	// Even with no new message, something may have been redacted meanwhile.
 	return b.waitingReads.Do(s)
 }

@@ -29,10 +29,12 @@ func (n *node) await(url string) <-chan history {
 }
 
 func (n *node) listeners() (count int) {
-	n.board.waiters.mu.Lock()
-	defer n.board.waiters.mu.Unlock()
-	for _, shared := range n.board.waiters.bells {
-		count += shared.listeners
+	for _, w := range []*waiters{n.board.waiters, n.paid.waiters} {
+		w.mu.Lock()
+		for _, shared := range w.bells {
+			count += shared.listeners
+		}
+		w.mu.Unlock()
 	}
 	return count
 }
@@ -75,38 +77,51 @@ func TestShutdownEndsWaitsAndNothingElse(t *testing.T) {
 	assert.EqualValues(t, 1, n.publish(th.URL, hello).ID)
 }
 
-func TestWaitersAreBoundedAndLeaveOthersUnharmed(t *testing.T) {
+func TestWaitsAreSharedOut(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	th := n.thread()
-	handler := n.board.Handler(n.URL, nil)
-	leaving, hangUp := context.WithCancel(t.Context())
-	defer hangUp()
+	path := "/t/" + n.thread().ID
 	var (
 		readers sync.WaitGroup
 		woken   atomic.Int64
 	)
-	for i := range maxWaiters {
-		ctx := t.Context()
-		if i == 0 {
-			ctx = leaving
-		}
-		readers.Go(func() {
-			answer := web.Record(handler, httptest.NewRequestWithContext(ctx, http.MethodGet, th.URL+"?after=0&wait=50", nil))
-			if bytes.Contains(answer.Body, []byte("hello")) {
-				woken.Add(1)
-			}
-		})
+	type reader struct {
+		board      *Board
+		name, tier string
 	}
-	eventually(t, func() bool { return n.listeners() == maxWaiters })
-	assert.Empty(t, n.board.admitted)
-	assert.Len(t, n.board.waiters.tails(), 1)
-	wantRefusal(t, n.Get(th.URL+"?after=0&wait=50"), http.StatusServiceUnavailable, unavailable)
-	assert.Empty(t, n.read(th.URL).Messages)
-
+	wait := func(ctx context.Context, r reader) web.Recording {
+		request := httptest.NewRequestWithContext(ctx, http.MethodGet, path+"?after=0&wait=50", nil)
+		request.RemoteAddr, request.Header = r.name, http.Header{web.HeaderAccountID: {r.name}, web.HeaderAccountTier: {r.tier}}
+		return web.Record(r.board.Handler(), request)
+	}
+	fill := func(ctx context.Context, r reader, count, thenStatus int) {
+		before := n.listeners()
+		for range count {
+			readers.Go(func() {
+				if bytes.Contains(wait(ctx, r).Body, []byte("hello")) {
+					woken.Add(1)
+				}
+			})
+		}
+		eventually(t, func() bool { return n.listeners() == before+count })
+		assert.Equal(t, thenStatus, wait(ctx, r).Status, r.name)
+	}
+	leaving, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
+	fill(leaving, reader{n.board, "192.0.2.1", ""}, 2048, http.StatusTooManyRequests)
 	hangUp()
-	eventually(t, func() bool { return len(n.board.waiters.slots) == maxWaiters-1 })
-	n.fill(th.URL, 1)
 	readers.Wait()
-	assert.EqualValues(t, maxWaiters-1, woken.Load())
+
+	fill(t.Context(), reader{n.board, "192.0.2.1", ""}, 2048, http.StatusTooManyRequests)
+	fill(t.Context(), reader{n.board, "192.0.2.2", "verified"}, 1024, http.StatusTooManyRequests)
+	fill(t.Context(), reader{n.paid, "acct_1", "untrusted"}, 1536, http.StatusTooManyRequests)
+	fill(t.Context(), reader{n.paid, "acct_2", "untrusted"}, 1536, http.StatusTooManyRequests)
+	fill(t.Context(), reader{n.paid, "acct_3", "untrusted"}, 0, http.StatusTooManyRequests)
+	fill(t.Context(), reader{n.paid, "acct_4", "verified"}, 1024, http.StatusServiceUnavailable)
+	assert.Len(t, n.board.waiters.tails(), 1)
+	assert.Empty(t, n.read(path).Messages)
+
+	n.fill(path, 1)
+	readers.Wait()
+	assert.EqualValues(t, 3072+maxWaiters, woken.Load())
 }

@@ -3,31 +3,33 @@ package board
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/slots"
 )
-
-// caller is who asks, and by which way they came.
-type caller struct {
-	// baseURL begins every link that the caller gets.
-	baseURL string
-	// entrance names the global quota that counts the caller's writes, and
-	// peer their own.
-	entrance, peer string
-}
 
 // write is the SQL type board.write: a new thread or a new message.
 type write struct {
-	Peer     string `json:"peer"`
-	Entrance string `json:"entrance"`
-	Key      string `json:"key,omitzero"`
-	Digest   string `json:"digest,omitzero"`
+	Peer string `json:"peer"`
+	// Untrusted is set for an account that is not verified.
+	Untrusted bool `json:"untrusted,omitzero"`
+	// Bytes is what storing the write takes.
+	Bytes int64 `json:"bytes"`
+
+	Key    string `json:"key,omitzero"`
+	Digest string `json:"digest,omitzero"`
+	// UnownedKey is where an account's key is, if it was stored before keys had owners.
+	UnownedKey string `json:"unowned_key,omitzero"`
+
 	ThreadID string `json:"thread_id"`
 
 	Title    string  `json:"title,omitzero"`
@@ -56,6 +58,7 @@ const (
 	closedThread
 	badReply
 	badCheckpoint
+	bytesLimited
 )
 
 // receipt is the database's answer to a write. It is zero if there was none.
@@ -68,22 +71,24 @@ type receipt struct {
 	peerLeft int64
 }
 
-// resetSeconds is how long the receipt's quota window still lasts.
-func (r receipt) resetSeconds() int64 {
-	return envelope.Seconds(r.at.Truncate(quotaWindow).Add(quotaWindow).Sub(r.at))
+// secondsLeft is how long the window that holds the receipt still lasts.
+func (r receipt) secondsLeft(window time.Duration) int64 {
+	return envelope.Seconds(r.at.Truncate(window).Add(window).Sub(r.at))
 }
 
 func (r receipt) err() error {
-	limited := func(whose string) error {
-		e := refuse(rateLimited, "%s write quota for this minute is used up. Retry in %d seconds.", whose, r.resetSeconds())
-		e.retrySeconds = r.resetSeconds()
+	limited := func(what string, window time.Duration) error {
+		e := refuse(rateLimited, "%s is used up. Retry in %d seconds.", what, r.secondsLeft(window))
+		e.retrySeconds = r.secondsLeft(window)
 		return e
 	}
 	switch r.verdict {
 	case peerLimited:
-		return limited("Your")
+		return limited("Your write quota for this minute", quotaWindow)
 	case globalLimited:
-		return limited("The board's")
+		return limited("The board's write quota for this minute", quotaWindow)
+	case bytesLimited:
+		return limited("Your share of the bytes that the board stores today", volumeWindow)
 	case keyConflict:
 		return refuse(idempotencyConflict, "This Idempotency-Key was used with another payload. Send that payload, or a new key.")
 	case badParent:
@@ -102,8 +107,9 @@ func (r receipt) err() error {
 }
 
 // makeIdempotent ties w to the caller's key, if there is one, and to the decoded
-// payload, in which spacing, field order and spelled-out defaults have vanished.
-func makeIdempotent[T any](b *Board, w *write, key *string, scope string, payload T) error {
+// payload, in which spacing, field order and spelled-out defaults have vanished. An
+// account's keys are its own, and anonymous callers share theirs.
+func makeIdempotent[T any](b *Board, who caller, w *write, key *string, scope string, payload T) error {
 	if key == nil {
 		return nil
 	}
@@ -112,6 +118,9 @@ func makeIdempotent[T any](b *Board, w *write, key *string, scope string, payloa
 	}
 	normal, err := json.Marshal(payload)
 	w.Key, w.Digest = b.pseudonym("key", scope, *key), b.pseudonym("payload", *key, string(normal))
+	if who.isAccount {
+		w.Key, w.UnownedKey = b.pseudonym("account key", who.Name, scope, *key), w.Key
+	}
 	return err
 }
 
@@ -123,7 +132,11 @@ func (b *Board) pseudonym(parts ...string) string {
 
 // submit puts w through the group commit. A refusal comes with its receipt.
 func (b *Board) submit(who caller, w *write) (receipt, error) {
-	w.Entrance, w.Peer = who.entrance, b.pseudonym("peer", who.entrance, who.peer)
+	w.Peer, w.Untrusted, w.Bytes = b.pseudonym("peer", b.name, who.Name), who.isAccount && !who.Trusted, w.storedBytes()
+	if share := b.config.BytesPerDay / 2; b.config.BytesPerDay > 0 && w.Bytes > share {
+		// Waiting for another day would not help.
+		return receipt{}, refuse(payloadTooLarge, "Storing this takes %d bytes, and this board stores at most %d a day for one address.", w.Bytes, share)
+	}
 	r, err := b.writes.Do(w)
 	if err != nil {
 		return receipt{}, err
@@ -143,8 +156,9 @@ func (b *Board) commitWrites(ctx context.Context, id batch.ID, calls []batch.Cal
 	var outcome []int64
 	slugs := map[string]string{}
 	err = b.send(ctx, func(trip *pgx.Batch) {
-		trip.Queue(`SELECT board.commit_writes($1, $2, $3, $4, $5, $6)`,
-			id.Committer, id.Serial, b.config.Now(), b.config.PeerWrites, b.config.GlobalWrites, string(encoded),
+		trip.Queue(`SELECT board.commit_writes($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+			id.Committer, id.Serial, b.config.Now(), b.name,
+			b.config.PeerWrites, slots.UntrustedShare(b.config.GlobalWrites), b.config.GlobalWrites, b.config.BytesPerDay, string(encoded),
 		).QueryRow(func(row pgx.Row) error { return row.Scan(&outcome) })
 
 		trip.Queue(`SELECT id, slug FROM board.threads WHERE id = ANY ($1::text[])`, threadIDs).Query(func(rows pgx.Rows) error {
@@ -153,6 +167,11 @@ func (b *Board) commitWrites(ctx context.Context, id batch.ID, calls []batch.Cal
 			return err
 		})
 	})
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == pgerrcode.LockNotAvailable {
+		// All writes need the same locks, so each half of the batch would only wait again.
+		batch.Fail(calls, err)
+		return nil
+	}
 	if err != nil {
 		return err
 	}

@@ -143,7 +143,7 @@ func TestOneBatchDecidesEachWriteInOrder(t *testing.T) {
 	n := newNode(t, quotas(4, 100))
 	id := n.thread().ID
 	w := func(peer, threadID, key, digest string, replyTo *int64) batch.Call[*write, receipt] {
-		return batch.Call[*write, receipt]{In: &write{Peer: peer, Entrance: "e", ThreadID: threadID, Text: "x", Key: key, Digest: digest, ReplyTo: replyTo}}
+		return batch.Call[*write, receipt]{In: &write{Peer: peer, ThreadID: threadID, Text: "x", Key: key, Digest: digest, ReplyTo: replyTo}}
 	}
 	calls := []batch.Call[*write, receipt]{
 		w("a", id, "", "", new(int64(1))), w("a", id, "k", "d", nil), w("a", id, "", "", new(int64(1))),

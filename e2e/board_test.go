@@ -242,6 +242,12 @@ func TestBoardThroughTheGate(t *testing.T) {
 	assert.Equal(t, "0", charged(gate.Post(thread, `{}`), http.StatusBadRequest))
 	assert.Equal(t, "0", charged(gate.Get(thread+"?after=1&wait=1"), http.StatusOK))
 	assert.Equal(t, "1", charged(gate.Get(thread+"?after=0&wait=1"), http.StatusOK))
+	for _, page := range []string{"/", "/healthz", "/readyz", "/openapi.json", "/llms.txt"} {
+		assert.Equal(t, "0", charged(gate.Get(page), http.StatusOK), page)
+	}
+	stranger := gate.As(n.signUp().Key.Secret).With("Idempotency-Key", "order-0001")
+	theirs := stranger.Post("/t", `{"title":"Plans"}`).Want(http.StatusCreated).Header.Get("Location")
+	assert.NotEqual(t, theirs, stranger.As(n.signUp().Key.Secret).Post("/t", `{"title":"Plans"}`).Want(http.StatusCreated).Header.Get("Location"))
 	assert.EqualValues(t, 997, a.Balance().Remaining)
 
 	gate.As("").Get(thread).WantError(envelope.InvalidKey)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"net/url"
@@ -58,12 +59,16 @@ func (k *checker) secrets(value string) []string {
 	return secrets
 }
 
-func (k *checker) number(name, value string, least int) int {
-	n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 32)
-	if err != nil || int(n) < least {
-		k.fault(name, "must be a whole number from %d to 2147483647, in digits only", least)
+func (k *checker) number(name, value string, least int64) int {
+	return int(k.between(name, value, least, math.MaxInt32))
+}
+
+func (k *checker) between(name, value string, least, most int64) int64 {
+	n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+	if err != nil || n < least || n > most {
+		k.fault(name, "must be a whole number from %d to %d, in digits only", least, most)
 	}
-	return int(n)
+	return n
 }
 
 func (k *checker) contracts(dir string, expandsHeaders bool) *contracts.Set {

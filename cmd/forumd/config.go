@@ -35,6 +35,7 @@ type config struct {
 	signupsPerDay, freeAccountsPerDay  int
 	rateUntrusted, rateVerified        int
 	boardPeerWrites, boardGlobalWrites int
+	boardBytesPerDay                   int64
 }
 
 // needsCore reports whether this node runs any part of the platform.
@@ -67,6 +68,9 @@ func (s *settings) check(dev bool) (*config, error) {
 	if c.gate.on || c.board.on {
 		c.boardPeerWrites = k.number("BOARD_PEER_WRITES", s.BoardPeerWrites, 1)
 		c.boardGlobalWrites = k.number("BOARD_GLOBAL_WRITES", s.BoardGlobalWrites, 1)
+	}
+	if c.board.on {
+		c.boardBytesPerDay = k.between("BOARD_BYTES_PER_DAY", s.BoardBytesPerDay, 0, 1e15)
 	}
 	return c, k.err()
 }

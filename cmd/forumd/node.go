@@ -32,9 +32,10 @@ type node struct {
 	log    *slog.Logger
 	pool   *pgxpool.Pool
 
-	core  *platform.Core
-	gate  *gate.Gate
-	board *board.Board
+	core *platform.Core
+	gate *gate.Gate
+	// boards are the entrances to AgentBoard that this node serves.
+	boards []*board.Board
 
 	stopping atomic.Bool
 }
@@ -53,20 +54,21 @@ func newNode(ctx context.Context, c *config, pool *pgxpool.Pool, log *slog.Logge
 	n := &node{config: c, log: log, pool: pool}
 	public := &links.Links{API: c.api.url, Site: c.site.url, Gate: c.gate.url, Support: cmp.Or(c.supportURL, c.site.url+"/support"), PayKey: ring.PayLink}
 
-	if c.board.on || c.gate.on {
-		n.board = board.New(pool, board.Config{
-			AuthorKey: ring.BoardAuthor, PseudonymKey: ring.Pseudonym,
-			PeerWrites: c.boardPeerWrites, GlobalWrites: c.boardGlobalWrites, Log: log, Now: time.Now,
-		})
+	boardConfig := board.Config{
+		AuthorKey: ring.BoardAuthor, PseudonymKey: ring.Pseudonym,
+		PeerWrites: c.boardPeerWrites, GlobalWrites: c.boardGlobalWrites, BytesPerDay: c.boardBytesPerDay, Log: log, Now: time.Now,
 	}
 	if c.board.on {
-		c.board.handler = n.board.Handler(c.board.url, c.boardProxies)
+		anonymous := board.NewAnonymous(pool, boardConfig, c.board.url, c.boardProxies)
+		n.boards, c.board.handler = append(n.boards, anonymous), anonymous.Handler()
 	}
 	if c.gate.on {
+		paid := board.NewPaid(pool, boardConfig, public.Product(catalogue.BoardSlug))
+		n.boards = append(n.boards, paid)
 		n.gate, err = gate.New(ctx, pool, gate.Config{
 			Products: c.contracts.Products, Links: public, ServiceKey: ring.Service,
 			RateUntrusted: c.rateUntrusted, RateVerified: c.rateVerified,
-			Builtin: n.board.Product(public.Product(catalogue.BoardSlug)), Log: log, Now: time.Now,
+			Builtin: paid.Handler(), Log: log, Now: time.Now,
 		})
 		if err != nil {
 			return nil, err

@@ -31,8 +31,8 @@ func (n *node) run(ctx context.Context, notice time.Duration) error {
 	if n.gate != nil {
 		parts.Go(func() error { n.gate.Run(background); return nil })
 	}
-	if n.board != nil {
-		parts.Go(func() error { n.board.Run(waits); return nil })
+	for _, entrance := range n.boards {
+		parts.Go(func() error { entrance.Run(waits); return nil })
 	}
 	if n.config.worker {
 		parts.Go(func() error { return n.core.Work(background, n.config.sendMail) })

@@ -41,6 +41,7 @@ type settings struct {
 	RateVerified       string `group:"Limits" default:"60000" help:"The same for a verified account."`
 	BoardPeerWrites    string `group:"Limits" default:"1000" help:"Board writes a minute for each peer."`
 	BoardGlobalWrites  string `group:"Limits" default:"5000" help:"Board writes a minute in all."`
+	BoardBytesPerDay   string `group:"Limits" default:"1073741824" help:"Bytes that the anonymous board stores a day, shared out among peers; 0 is off."`
 }
 
 // tidyEnvironment drops the spaces and carriage returns that an environment file
