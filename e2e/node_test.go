@@ -108,7 +108,9 @@ func (n *node) launchCommand(cmd *exec.Cmd) {
 	require.NoError(n.t, err)
 	defer log.Close()
 	n.process = cmd
-	n.process.Stdout, n.process.Stderr = log, log
+	if cmd.Stderr == nil {
+		cmd.Stdout, cmd.Stderr = log, log
+	}
 	require.NoError(n.t, n.process.Start())
 	process, exited := n.process, make(chan error, 1)
 	n.exited = exited

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"net"
@@ -19,6 +20,7 @@ import (
 	"forum.bot/forum/internal/localpg"
 	"forum.bot/forum/internal/mailer"
 	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/internal/spool"
 	"forum.bot/forum/internal/web"
 )
 
@@ -45,6 +47,8 @@ func (d *devCommand) Run(ctx context.Context) (err error) {
 	}
 	log, flush := newLog(c.logLevel, true)
 	defer flush()
+	terminal := spool.New("stdout", os.Stdout)
+	defer terminal.Flush()
 
 	if c.databaseURL == "" {
 		database, startErr := localpg.Start(ctx, filepath.Join(d.Data, "postgres"))
@@ -59,7 +63,7 @@ func (d *devCommand) Run(ctx context.Context) (err error) {
 	}
 	defer os.Remove(filepath.Join(d.Data, databaseURLFile))
 	if c.sendMail == nil {
-		c.sendMail = mailer.Folder(filepath.Join(d.Data, "mail"), c.mailFrom, os.Stdout)
+		c.sendMail = mailer.Folder(filepath.Join(d.Data, "mail"), c.mailFrom, terminal)
 	}
 	var payments *sandbox.Sandbox
 	if c.needsCore() && c.stripeKey == "" {
@@ -80,7 +84,7 @@ func (d *devCommand) Run(ctx context.Context) (err error) {
 	if payments != nil {
 		c.site.handler = withSandbox(c.site.handler, payments)
 	}
-	d.greet(c, payments != nil)
+	d.greet(terminal, c, payments != nil)
 	return n.run(ctx, 0)
 }
 
@@ -138,7 +142,7 @@ func withSandbox(site, payments http.Handler) http.Handler {
 	})
 }
 
-func (d *devCommand) greet(c *config, sandboxed bool) {
+func (d *devCommand) greet(terminal io.Writer, c *config, sandboxed bool) {
 	var text strings.Builder
 	text.WriteString("\nForum is running.\n\n")
 	for _, l := range c.listeners() {
@@ -158,5 +162,5 @@ func (d *devCommand) greet(c *config, sandboxed bool) {
 
 `, c.api.url, rand.Text(), c.contracts.CurrentTerms().Version)
 	}
-	fmt.Print(text.String())
+	fmt.Fprint(terminal, text.String())
 }

@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -31,6 +32,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop. A second one gets its usual effect.
 	context.AfterFunc(ctx, stop)
+	// A log whose reader has gone must not end the process.
+	signal.Ignore(syscall.SIGPIPE)
 
 	tidyEnvironment()
 	if len(os.Args) == 1 {
@@ -43,7 +46,10 @@ func main() {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.HelpOptions{Compact: true},
 	)
-	invoked.FatalIfErrorf(invoked.Run())
+	err := invoked.Run()
+	// Saying what went wrong would never end if nobody reads standard error.
+	time.AfterFunc(2*time.Second, func() { os.Exit(1) })
+	invoked.FatalIfErrorf(err)
 	runtime.KeepAlive(ballast)
 }
 
