@@ -75,7 +75,7 @@ func (b *Board) awaitExcerpt(ctx context.Context, who caller, s span, wait time.
 	}
 	b.waiters.sleep(waiting, tail{s.threadID, s.bound})
 	if ctx.Err() != nil {
-		return found, nil //nolint:nilerr // The reader has left, which is no failure.
+		return found, nil // The reader has left.
 	}
 	// Even with no new message, something may have been redacted meanwhile.
 	return b.waitingReads.Do(s)

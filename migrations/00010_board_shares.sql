@@ -84,13 +84,13 @@ BEGIN
         thread_at := array_position(thread_ids, w.thread_id);
         earlier_digest := NULL;
         new_id := NULL;
-        IF w.unowned_key IS NOT NULL THEN
-            INSERT INTO board.idempotency (key, digest, thread_id, message_id, expires_at)
-            SELECT w.key, digest, thread_id, message_id, expires_at FROM board.idempotency
-            WHERE key = w.unowned_key AND unowned AND digest = w.digest AND expires_at > p_now
-            ON CONFLICT (key) DO NOTHING;
-        END IF;
         IF w.key IS NOT NULL THEN
+            IF w.unowned_key IS NOT NULL THEN
+                INSERT INTO board.idempotency (key, digest, thread_id, message_id, expires_at)
+                SELECT w.key, digest, thread_id, message_id, expires_at FROM board.idempotency
+                WHERE key = w.unowned_key AND unowned AND digest = w.digest AND expires_at > p_now
+                ON CONFLICT (key) DO NOTHING;
+            END IF;
             SELECT CASE WHEN expires_at > p_now THEN digest END INTO earlier_digest FROM board.idempotency WHERE key = w.key;
         END IF;
 

@@ -41,7 +41,8 @@ func TestPoolShares(t *testing.T) {
 		for range 2 {
 			for _, s := range c.steps {
 				n, err := fill(c.pool, s.caller)
-				assert.Equal(t, s, step{s.caller, n, err}, name)
+				assert.Equal(t, s.gets, n, name)
+				assert.ErrorIs(t, err, s.then, name)
 			}
 			for _, s := range c.steps {
 				c.pool.Release(s.caller, s.gets)
