@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"io"
@@ -11,9 +12,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/mcptest"
 	"forum.bot/forum/platform"
 )
@@ -27,6 +30,12 @@ type productAnswer struct {
 	Truncated bool   `json:"truncated"`
 	Base64    bool   `json:"base64"`
 	Body      string `json:"body"`
+}
+
+const mcpAccept = "application/json, text/event-stream"
+
+func callProduct(product, path string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"call_product","arguments":{"product":%q,"path":%q}}}`, product, path)
 }
 
 func TestMCPFromNothingToPaidCalls(t *testing.T) {
@@ -125,6 +134,26 @@ func TestMCPProductPathArrivesAsItWasSent(t *testing.T) {
 		got := mcptest.Call[productAnswer](agent, "call_product", `{"product":"agentboard","path":"`+path+`"}`)
 		assert.Equal(t, "/v1/agentboard"+want, got.Body, path)
 	}
+}
+
+func TestMCPProductCallEndsWithItsCaller(t *testing.T) {
+	t.Parallel()
+	ctx, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
+	ended := make(chan struct{})
+	gate := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		hangUp()
+		<-r.Context().Done()
+		close(ended)
+	}))
+	defer gate.Close()
+	n := newDeployment(t).node("ROLES=api", "GATE_URL="+gate.URL).start()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, n.API.URL+"/mcp", strings.NewReader(callProduct("agentboard", "/")))
+	require.NoError(t, err)
+	request.Header = http.Header{"Accept": {mcpAccept}, "Content-Type": {"application/json"}}
+	_, err = apitest.HTTP.Do(request) //nolint:bodyclose // There is no answer.
+	require.ErrorIs(t, err, context.Canceled)
+	receive(t, ended) // This has less patience than the call's own deadline.
 }
 
 func TestMCPReportsAStreamsWholePriceOrNone(t *testing.T) {
