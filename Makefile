@@ -7,10 +7,14 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # The commit id goes into the binary, and from there into the ledger.
 BUILD = CGO_ENABLED=0 go build -buildvcs=auto -trimpath
 
-.PHONY: build install dist run bench test test-race fuzz test-faults test-browser test-docs test-stripe lint
+.PHONY: build openapi install dist run bench test test-race fuzz test-faults test-browser test-docs test-stripe lint
 
 build:
 	$(BUILD) -o bin/forumd ./cmd/forumd
+
+# Rewrites each OpenAPI document that is made from declared operations.
+openapi:
+	UPDATE_OPENAPI=1 go test -count 1 -run OpenAPIFileIsCurrent ./platform/api ./gate
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"

@@ -91,7 +91,7 @@ func (r *rig) serveWebhook(w http.ResponseWriter, request *http.Request) {
 		_, err = r.Webhook(request.Context(), body, request.Header.Get(SignatureHeader))
 	}
 	if err != nil {
-		w.WriteHeader(envelope.From(err).Code.Status())
+		w.WriteHeader(envelope.Status(envelope.From(err).Code))
 	}
 }
 

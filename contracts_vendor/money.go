@@ -21,7 +21,7 @@ var currencies = []string{"USD", "EUR", "GBP", "AUD", "CAD", "CHF", "DKK", "NOK"
 // Money says what credits cost. Amounts are in the currency's minor unit.
 type Money struct {
 	Currency        string `json:"currency"`
-	CreditsPerMinor int64  `json:"credits_per_minor"`
+	CreditsPerMinor int64  `json:"credits_per_minor" jsonschema:"The credits that one cent, or the like, buys."`
 	MinTopupMinor   int64  `json:"min_topup_minor"`
 	MaxTopupMinor   int64  `json:"max_topup_minor"`
 	SignupGrant     int64  `json:"signup_grant"`

@@ -15,7 +15,7 @@ import (
 type Terms struct {
 	Version string `json:"version"`
 	// Published is a date. The version published last is the current one.
-	Published string    `json:"published"`
+	Published string    `json:"published" format:"date"`
 	Title     string    `json:"title"`
 	Sections  []Section `json:"sections"`
 }

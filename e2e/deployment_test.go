@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing/sandbox"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/platformtest"
@@ -100,12 +101,12 @@ func (n *node) signUp() platformtest.Account {
 	signup := apitest.Decode[platform.Index](n.API.Get("/")).ForAgents.Signup
 	email := strings.ToLower(rand.Text()[:10]) + "@example.com"
 	body := strings.Replace(signup.Example, "owner@example.com", email, 1)
-	welcome := apitest.Decode[platform.Welcome](n.API.Once().Post("/v1/accounts", body).Want(http.StatusCreated))
+	welcome := apitest.Decode[apitypes.SignupResponse](n.API.Once().Post("/v1/accounts", body).Want(http.StatusCreated))
 	return platformtest.Account{Client: n.API.As(welcome.Key.Secret), ID: welcome.Account.AccountID, Email: email, Key: welcome.Key}
 }
 
 // pay completes a payment on its hosted page.
-func (n *node) pay(payment platform.Payment) {
+func (n *node) pay(payment apitypes.Payment) {
 	n.t.Helper()
 	n.Site.Post(payment.HostedURL, "").Want(http.StatusSeeOther)
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/testdb"
-	"forum.bot/forum/platform"
 )
 
 // check ends the load, and holds everything that customers were told against
@@ -48,7 +48,7 @@ func (l *load) checkOn(n *node) {
 
 func (l *load) checkKeys(n *node, c *customer) {
 	keys := apitest.Decode[struct {
-		Keys []platform.Key `json:"keys"`
+		Keys []apitypes.Key `json:"keys"`
 	}](c.Get("/v1/keys").Want(http.StatusOK)).Keys
 	assert.Len(l.t, keys, 3)
 	n.Gate.As(c.rotatedOut.Secret).Get("/v1/echo/hi").WantError(envelope.KeyRevoked)

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform"
@@ -54,7 +55,7 @@ type load struct {
 // key that got no answer may have taken effect, so its attempts are counted.
 type customer struct {
 	platformtest.Account
-	rotatedOut, successor                      platform.IssuedKey
+	rotatedOut, successor                      apitypes.IssuedKey
 	messageID                                  int64
 	meterAttempts, callAttempts, loginAttempts int
 	// otherSpend is what a test has spent from the account besides.
@@ -140,10 +141,10 @@ func (l *load) visit(nodes ...*node) {
 	owner := func(n *node) *apitest.Client { return n.API.As(c.Key.Secret) }
 
 	c.Email = strings.ToLower(rand.Text()[:10]) + "@example.com"
-	welcome := apitest.Decode[platform.Welcome](create(anonymous, "/v1/accounts", strings.Replace(l.signup, "owner@example.com", c.Email, 1)))
+	welcome := apitest.Decode[apitypes.SignupResponse](create(anonymous, "/v1/accounts", strings.Replace(l.signup, "owner@example.com", c.Email, 1)))
 	c.ID, c.Key = welcome.Account.AccountID, welcome.Key
-	c.rotatedOut = apitest.Decode[platform.IssuedKey](create(owner, "/v1/keys", `{}`))
-	c.successor = apitest.Decode[platform.IssuedKey](create(owner, "/v1/keys/"+c.rotatedOut.KeyID+"/rotate", ""))
+	c.rotatedOut = apitest.Decode[apitypes.IssuedKey](create(owner, "/v1/keys", `{}`))
+	c.successor = apitest.Decode[apitypes.IssuedKey](create(owner, "/v1/keys/"+c.rotatedOut.KeyID+"/rotate", ""))
 	l.spend(nodes, c)
 	nodes[0].pay(platformtest.Intent(create(owner, "/v1/account/topup", `{"amount_minor":1000,"currency":"USD"}`)))
 	c.messageID = apitest.Decode[boardMessage](create(func(n *node) *apitest.Client { return n.Board }, l.thread, `{"text":"`+c.ID+`"}`)).ID

@@ -16,11 +16,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/internal/testkit/testdb"
-	"forum.bot/forum/platform"
 )
 
 func answerOK(http.ResponseWriter, *http.Request) {}
@@ -95,7 +95,7 @@ func spendWhile(n *node, trouble func(progress func())) {
 			usage = s.Get("/v1/account/usage")
 			return usage.Status == http.StatusOK
 		}, patience, 20*time.Millisecond)
-		charged := 10_000_000 - apitest.Decode[platform.Usage](usage).Balance.Remaining
+		charged := 10_000_000 - apitest.Decode[apitypes.UsageView](usage).Balance.Remaining
 		t.Logf("answered %d, in doubt %d, charged %d", s.answered.Load(), s.inDoubt.Load(), charged)
 		assert.GreaterOrEqual(t, charged, s.answered.Load())
 		assert.LessOrEqual(t, charged, s.answered.Load()+s.inDoubt.Load())
@@ -136,9 +136,9 @@ func TestKeysChangeOnBothNodesWithinASecond(t *testing.T) {
 	d := newDeployment(t, catalogue(t, proxied(t, "weather", 1, answerOK)))
 	nodes := []*node{d.node().start(), d.node().start()}
 	a, blocked := nodes[0].signUp(), nodes[0].signUp()
-	var keys [3]platform.IssuedKey
+	var keys [3]apitypes.IssuedKey
 	for i := range keys {
-		keys[i] = apitest.Decode[platform.IssuedKey](a.Post("/v1/keys", ""))
+		keys[i] = apitest.Decode[apitypes.IssuedKey](a.Post("/v1/keys", ""))
 	}
 	for _, n := range nodes {
 		for _, key := range append(keys[:], blocked.Key) {

@@ -26,13 +26,13 @@ func journey(n *node, nextMail func(to string) smtptest.Mail) (secrets []string)
 	a := n.signUp()
 	assert.EqualValues(t, 1000, a.Balance().Remaining)
 
-	issued := apitest.Decode[platform.IssuedKey](a.Once().Post("/v1/keys", `{"name":"second"}`).Want(http.StatusCreated))
-	rotated := apitest.Decode[platform.IssuedKey](a.Once().Post("/v1/keys/"+issued.KeyID+"/rotate", "").Want(http.StatusCreated))
+	issued := apitest.Decode[apitypes.IssuedKey](a.Once().Post("/v1/keys", `{"name":"second"}`).Want(http.StatusCreated))
+	rotated := apitest.Decode[apitypes.IssuedKey](a.Once().Post("/v1/keys/"+issued.KeyID+"/rotate", "").Want(http.StatusCreated))
 	a.Do(http.MethodDelete, "/v1/keys/"+rotated.KeyID, "").Want(http.StatusNoContent)
 	n.API.As(rotated.Secret).Get("/v1/account").WantError(envelope.KeyRevoked)
 
 	n.pay(a.TopUp(1000))
-	account := apitest.Decode[platform.Account](a.Get("/v1/account"))
+	account := apitest.Decode[apitypes.AccountView](a.Get("/v1/account"))
 	assert.Equal(t, apitypes.Verified, account.Tier)
 	assert.EqualValues(t, 11_000, account.Entitlements.Budget.RemainingCredits)
 	spec := n.Gate.Get(apitest.Decode[platform.Index](n.API.Get("/")).Products[0].SubSpec).Want(http.StatusOK)
@@ -45,16 +45,16 @@ func journey(n *node, nextMail func(to string) smtptest.Mail) (secrets []string)
 	n.Site.Get(link)
 	_, linkToken, _ := strings.Cut(link, "token=")
 	session := apitest.Decode[struct {
-		Session platform.Session `json:"session"`
+		Session apitypes.Session `json:"session"`
 	}](n.API.Post("/v1/sessions", `{"token":"`+linkToken+`"}`).Want(http.StatusCreated)).Session
 	owner := n.API.As(session.Token)
-	owned := apitest.Decode[platform.IssuedKey](owner.Post("/v1/keys", "").Want(http.StatusCreated))
+	owned := apitest.Decode[apitypes.IssuedKey](owner.Post("/v1/keys", "").Want(http.StatusCreated))
 	n.Gate.As(session.Token).Get("/v1/agentboard/topics").WantError(envelope.InvalidKey)
 	owner.Do(http.MethodDelete, "/v1/session", "").Want(http.StatusNoContent)
 	owner.Get("/v1/account").WantError(envelope.SessionExpired)
 
 	n.run("audit")
-	for _, key := range []platform.IssuedKey{a.Key, issued, rotated, owned} {
+	for _, key := range []apitypes.IssuedKey{a.Key, issued, rotated, owned} {
 		secrets = append(secrets, strings.Split(key.Secret, "_")[3])
 	}
 	return append(secrets, linkToken, session.Token[strings.LastIndex(session.Token, ".")+1:])

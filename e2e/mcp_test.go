@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
@@ -47,22 +48,22 @@ func TestMCPFromNothingToPaidCalls(t *testing.T) {
 
 	slug := mcptest.Call[platform.Index](agent, "list_products", `{}`).Products[0].Slug
 	version := mcptest.Call[contracts.Terms](agent, "read_terms", `{}`).Version
-	key := mcptest.Call[platform.Welcome](agent, "sign_up",
+	key := mcptest.Call[apitypes.SignupResponse](agent, "sign_up",
 		fmt.Sprintf(`{"email":"owner@example.com","tos_version":%q,"idempotency_key":%q}`, version, rand.Text())).Key.Secret
 	call := fmt.Sprintf(`{"product":%q,"path":"/now?city=La Paz","api_key":%q}`, slug, key)
 	assert.Equal(t, productAnswer{Status: 200, Charged: 600, Remaining: 400, Body: "sunny in La Paz"}, mcptest.Call[productAnswer](agent, "call_product", call))
 
-	wall, overHTTP := mcptest.Refusal[envelope.Body](agent, "call_product", call), n.Gate.As(key).Get("/v1/weather/now").WantError(envelope.InsufficientCredits)
+	wall, overHTTP := mcptest.Refusal[apitypes.Error](agent, "call_product", call), n.Gate.As(key).Get("/v1/weather/now").WantError(envelope.InsufficientCredits)
 	overHTTP.RequestID = wall.RequestID
 	assert.Equal(t, overHTTP, wall)
 
 	agent = mcptest.Connect(t, n.API.URL, key)
 	n.pay(mcptest.Call[struct {
-		Intent platform.Payment `json:"intent"`
+		Intent apitypes.Payment `json:"intent"`
 	}](agent, "top_up", `{"amount_minor":1000,"idempotency_key":"first"}`).Intent)
-	assert.EqualValues(t, 10_400, mcptest.Call[platform.Account](agent, "get_account", `{}`).Entitlements.Budget.RemainingCredits)
+	assert.EqualValues(t, 10_400, mcptest.Call[apitypes.AccountView](agent, "get_account", `{}`).Entitlements.Budget.RemainingCredits)
 	assert.EqualValues(t, 9800, mcptest.Call[productAnswer](agent, "call_product", `{"product":"weather"}`).Remaining)
-	assert.EqualValues(t, 1200, mcptest.Call[platform.Usage](agent, "get_usage", `{}`).Usage[0].Credits)
+	assert.EqualValues(t, 1200, mcptest.Call[apitypes.UsageView](agent, "get_usage", `{}`).Usage[0].Credits)
 
 	n.run("audit")
 	n.stop()
@@ -110,7 +111,7 @@ func TestMCPProductCallsThroughAnotherNodesGate(t *testing.T) {
 		assert.Equal(t, want, got, arguments)
 	}
 	refusal := func(arguments string) envelope.Code {
-		return mcptest.Refusal[envelope.Body](agent, "call_product", `{"product":"odd",`+arguments+`}`).Code
+		return mcptest.Refusal[apitypes.Error](agent, "call_product", `{"product":"odd",`+arguments+`}`).Code
 	}
 	assert.Equal(t, envelope.UpstreamError, refusal(`"path":"/broken"`))
 	assert.Equal(t, envelope.InvalidKey, refusal(`"api_key":"wrong"`))

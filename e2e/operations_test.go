@@ -16,10 +16,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/testdb"
-	"forum.bot/forum/platform"
 )
 
 func receive[T any](t *testing.T, from <-chan T) (value T) {
@@ -90,7 +90,7 @@ func TestChangingTheSecretKeepsWhatItProtects(t *testing.T) {
 	n.API.Post("/v1/login", `{"email":"`+a.Email+`"}`).Want(http.StatusAccepted)
 	_, linkToken, _ := strings.Cut(d.Mail.Next(a.Email).Link(), "token=")
 	session := apitest.Decode[struct {
-		Session platform.Session `json:"session"`
+		Session apitypes.Session `json:"session"`
 	}](n.API.Post("/v1/sessions", `{"token":"`+linkToken+`"}`)).Session
 	repeater, signature := a.Once(), rand.Text()+rand.Text()
 
@@ -98,14 +98,14 @@ func TestChangingTheSecretKeepsWhatItProtects(t *testing.T) {
 	use := func() (p protected) {
 		n.API.As(session.Token).Get("/v1/account").Want(http.StatusOK)
 		p.payLink = apitest.Decode[struct {
-			Error envelope.Body `json:"error"`
+			Error apitypes.Error `json:"error"`
 		}](n.Gate.As(serviceToken).Post("/service/v1/meter", `{"key":"`+a.Key.Secret+`","units":5000}`).Want(http.StatusOK)).Error.ActionURL
 		assert.Contains(t, string(n.Site.Get(p.payLink).Want(http.StatusOK).Body), a.ID)
 		p.fingerprint = apitest.Decode[struct {
 			Fingerprint string `json:"author_fingerprint"`
 		}](n.Board.Post(thread, `{"text":"Me again","signature":"`+signature+`"}`).Want(http.StatusCreated)).Fingerprint
 		require.NotEmpty(t, p.fingerprint)
-		p.replayedKey = apitest.Decode[platform.IssuedKey](repeater.Post("/v1/keys", "").Want(http.StatusCreated)).Secret
+		p.replayedKey = apitest.Decode[apitypes.IssuedKey](repeater.Post("/v1/keys", "").Want(http.StatusCreated)).Secret
 		return p
 	}
 	refuses := func(secret string) {

@@ -19,9 +19,11 @@ type Key struct {
 	CreatedAt time.Time
 	// LastUsedAt is the last use on the api; the ledger knows of the gate's.
 	LastUsedAt *time.Time
+	// EndedAt is when it was revoked.
+	EndedAt *time.Time
 }
 
-const selectKeys = `SELECT key_id, name, state, by_session, operator, created_at, last_used_at FROM entitlement.keys`
+const selectKeys = `SELECT key_id, name, state, by_session, operator, created_at, last_used_at, ended_at FROM entitlement.keys`
 
 // Issue queues a new, active key. No replica can hold it yet, so none is told.
 func Issue(tx *postgres.Tx, accountID, name string, bySession bool, now time.Time) (keyID, secret string) {
@@ -37,16 +39,6 @@ func Issue(tx *postgres.Tx, accountID, name string, bySession bool, now time.Tim
 // Get returns one of an account's keys, or pgx.ErrNoRows.
 func Get(ctx context.Context, db postgres.Querier, accountID, keyID string) (Key, error) {
 	return postgres.One[Key](ctx, db, selectKeys+` WHERE key_id = $2 AND account_id = $1`, accountID, keyID)
-}
-
-// List returns an account's live keys and as many of its last ended ones as
-// asked for, newest first.
-func List(ctx context.Context, db postgres.Querier, accountID string, ended int) ([]Key, error) {
-	return postgres.Select[Key](ctx, db, `
-		(`+selectKeys+` WHERE account_id = $1 AND ended_at IS NULL)
-		UNION ALL
-		(`+selectKeys+` WHERE account_id = $1 AND ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT $2)
-		ORDER BY created_at DESC, key_id`, accountID, ended)
 }
 
 // Names returns the name of each of the keys that is the account's and has one.

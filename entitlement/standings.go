@@ -3,6 +3,8 @@ package entitlement
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/postgres"
 )
@@ -21,44 +23,45 @@ const lockStanding = `SELECT tier, blocked, must_verify FROM entitlement.standin
 
 // Lock makes tx the only one that changes an account, and returns its standing.
 func Lock(ctx context.Context, tx *postgres.Tx, accountID string) (s Standing, err error) {
-	err = tx.QueryRow(ctx, lockStanding, accountID).Scan(&s.Tier, &s.Blocked, &s.MustVerify)
+	err = s.scan(tx.QueryRow(ctx, lockStanding, accountID))
 	return s, err
 }
 
-// LockAs is [Lock] for a change that a key asks for. It returns the key's record
-// as it is once the lock is held, in the same round trip.
-func LockAs(ctx context.Context, tx *postgres.Tx, key *Record) (*Record, error) {
-	tx.Queue(lockStanding, key.AccountID)
-	records, err := Records(ctx, tx, key.KeyID)
-	if err == nil && records[key.KeyID] == nil {
+// LockAs is [Lock] for a change that a key asks for. It also returns the key's
+// record as it is once the lock is held.
+func LockAs(ctx context.Context, tx *postgres.Tx, accountID, keyID string) (s Standing, key *Record, err error) {
+	tx.Queue(lockStanding, accountID).QueryRow(s.scan)
+	records, err := Records(ctx, tx, keyID)
+	if err == nil && records[keyID] == nil {
 		err = unknownKey()
 	}
-	return records[key.KeyID], err
+	return s, records[keyID], err
 }
 
-// Standings returns the standings of those of the accounts that exist.
-func Standings(ctx context.Context, db postgres.Querier, accountIDs ...string) (map[string]Standing, error) {
+func (s *Standing) scan(row pgx.Row) error {
+	return row.Scan((*string)(&s.Tier), &s.Blocked, &s.MustVerify)
+}
+
+// QueueStandings returns a map that has the standings of those of the accounts
+// that exist, once the batch has run.
+func QueueStandings(reads *pgx.Batch, accountIDs []string) map[string]Standing {
+	standings := make(map[string]Standing, len(accountIDs))
 	// LIMIT keeps the planner to one index lookup for each account.
-	rows, err := db.Query(ctx, `
+	reads.Queue(`
 		SELECT s.* FROM unnest($1::text[]) AS id, LATERAL (
 			SELECT account_id, tier, blocked, must_verify FROM entitlement.standings WHERE account_id = id LIMIT 1
-		) s`, accountIDs)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	standings := make(map[string]Standing, len(accountIDs))
-	var (
-		accountID string
-		s         Standing
-	)
-	for rows.Next() {
-		if err := rows.Scan(&accountID, (*string)(&s.Tier), &s.Blocked, &s.MustVerify); err != nil {
-			return nil, err
-		}
-		standings[accountID] = s
-	}
-	return standings, rows.Err()
+		) s`, accountIDs).Query(func(rows pgx.Rows) error {
+		var (
+			accountID string
+			s         Standing
+		)
+		_, err := pgx.ForEachRow(rows, []any{&accountID, (*string)(&s.Tier), &s.Blocked, &s.MustVerify}, func() error {
+			standings[accountID] = s
+			return nil
+		})
+		return err
+	})
+	return standings
 }
 
 // SetStanding changes what an account, and so each of its keys, may do. The

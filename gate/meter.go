@@ -38,9 +38,9 @@ type meterAllowed struct {
 }
 
 type meterRefused struct {
-	Allowed bool          `json:"allowed"`
-	Status  int           `json:"status"`
-	Error   envelope.Body `json:"error"`
+	Allowed bool           `json:"allowed"`
+	Status  int            `json:"status"`
+	Error   apitypes.Error `json:"error"`
 }
 
 // serviceRequest reads what a product sends. A mistyped field must not become a
@@ -66,7 +66,7 @@ func (g *Gate) meter(c echo.Context) error {
 	key, receipt, err := g.charge(p, request)
 	if wall, ok := errors.AsType[*envelope.Error](err); ok && wall.Code != envelope.InvalidParams && wall.Code != envelope.Unavailable {
 		// The product asked well, and its caller is refused.
-		return web.JSON(c, http.StatusOK, meterRefused{Status: wall.Code.Status(), Error: wall.Body(g.Links.Site, web.RequestID(c))})
+		return web.JSON(c, http.StatusOK, meterRefused{Status: envelope.Status(wall.Code), Error: wall.Body(g.Links.Site, web.RequestID(c))})
 	}
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/catalogue"
 	"forum.bot/forum/gate"
 	"forum.bot/forum/internal/envelope"
@@ -26,11 +27,11 @@ func (s *shop) product(slug string, revokeEarlier bool) *apitest.Client {
 // meter sends the key and more fields, and returns "charged remaining" or the refusal's status and code.
 func meter(product *apitest.Client, secret, fields string) string {
 	answer := apitest.Decode[struct {
-		Allowed   bool          `json:"allowed"`
-		Charged   int64         `json:"credits_charged"`
-		Remaining int64         `json:"remaining_credits"`
-		Status    int           `json:"status"`
-		Error     envelope.Body `json:"error"`
+		Allowed   bool           `json:"allowed"`
+		Charged   int64          `json:"credits_charged"`
+		Remaining int64          `json:"remaining_credits"`
+		Status    int            `json:"status"`
+		Error     apitypes.Error `json:"error"`
 	}](product.Post("/service/v1/meter", `{"key":"`+secret+`"`+fields+`}`).Want(http.StatusOK))
 	if answer.Allowed {
 		return fmt.Sprint(answer.Charged, answer.Remaining)

@@ -3,81 +3,87 @@ package platform
 import (
 	"context"
 	"errors"
-	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing"
-	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/ledger"
+	"forum.bot/forum/entitlement"
 )
 
-// Profile is all that is known of an account, for its owner and for support.
-type Profile struct {
-	AccountID    string        `json:"account_id"`
-	Email        string        `json:"email,omitempty"`
-	Tier         apitypes.Tier `json:"tier"`
-	Blocked      bool          `json:"blocked"`
-	MustVerify   bool          `json:"must_verify,omitzero"`
-	TermsVersion string        `json:"tos_version"`
-	CreatedAt    time.Time     `json:"created_at"`
-	// Proven says that someone has logged in through the present address.
-	Proven bool `json:"email_proven"`
-	// Reviewed says that they have since reviewed the account's keys.
-	Reviewed bool             `json:"keys_reviewed"`
-	Closed   bool             `json:"closed"`
-	Balance  apitypes.Balance `json:"balance"`
-	// LowMark is the balance below which the owner is mailed; 0 is never.
-	LowMark int64 `json:"-"`
+// Account returns what the account may call, and with how many credits.
+func (c *Core) Account(ctx context.Context, p Principal) (apitypes.AccountView, error) {
+	if err := c.authorize(ctx, p, ActionGetAccount); err != nil {
+		return apitypes.AccountView{}, err
+	}
+	profile, err := c.currentProfile(ctx, p.accountID, p.requestID)
+	view := apitypes.AccountView{
+		AccountID: profile.AccountID, Tier: profile.Tier, TermsVersion: profile.TermsVersion,
+		Entitlements: apitypes.Entitlements{Scope: c.scope, Budget: apitypes.Budget{RemainingCredits: profile.Balance.Remaining}},
+	}
+	if profile.MustVerify {
+		view.VerificationRequired = c.verificationRequired(profile.AccountID)
+	}
+	return view, err
 }
 
-// readProfiles returns the profiles of those of the accounts that exist.
-func readProfiles(ctx context.Context, book *ledger.Ledger, db postgres.Querier, accountIDs ...string) (map[string]Profile, error) {
-	balances, err := book.Balances(ctx, db, accountIDs...)
-	if err != nil {
-		return nil, err
+// Profile returns the account to its owner, address included.
+func (c *Core) Profile(ctx context.Context, p Principal) (apitypes.Profile, error) {
+	if err := c.authorize(ctx, p, ActionGetProfile); err != nil {
+		return apitypes.Profile{}, err
 	}
-	// The tier is read second: it lands with the first credits, and must not seem to lag them.
-	rows, err := db.Query(ctx, `
-		SELECT a.*, e.* FROM unnest($1::text[]) AS id,
-		LATERAL (
-			SELECT account_id, coalesce(email, ''), tos_version, created_at, proven_at IS NOT NULL, reviewed_at IS NOT NULL, closed_at IS NOT NULL
-			FROM platform.accounts WHERE account_id = id LIMIT 1
-		) a,
-		LATERAL (SELECT tier, blocked, must_verify FROM entitlement.standings WHERE account_id = id LIMIT 1) e`, accountIDs)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	profiles := make(map[string]Profile, len(accountIDs))
-	var p Profile
-	for rows.Next() {
-		if err := rows.Scan(&p.AccountID, &p.Email, &p.TermsVersion, &p.CreatedAt, &p.Proven, &p.Reviewed, &p.Closed, (*string)(&p.Tier), &p.Blocked, &p.MustVerify); err != nil {
-			return nil, err
+	return c.currentProfile(ctx, p.accountID, p.requestID)
+}
+
+var errNoAccount = errors.New("no such account")
+
+// currentProfile returns an account, having booked whatever the Bridge has
+// recorded for it. It never waits on the payment provider.
+func (c *Core) currentProfile(ctx context.Context, accountID, requestID string) (apitypes.Profile, error) {
+	a, err := c.accounts.Do(accountID)
+	if err == nil && a != nil && len(a.unbooked) > 0 {
+		// The worker tries again, and a payment that cannot be booked must not hide the account.
+		if err := c.bookIntents(ctx, requestID, a.unbooked...); err != nil {
+			c.Log.ErrorContext(ctx, "booking a payment failed", "request_id", requestID, "error", err)
 		}
-		p.Balance, p.LowMark = balances[p.AccountID].Balance, balances[p.AccountID].LowMark
-		profiles[p.AccountID] = p
+		a, err = c.accounts.Do(accountID)
 	}
-	return profiles, rows.Err()
+	switch {
+	case err != nil:
+		return apitypes.Profile{}, err
+	case a == nil:
+		return apitypes.Profile{}, errNoAccount
+	}
+	return a.Profile, nil
 }
 
 // account is a profile, and the payments that it does not show yet.
 type account struct {
-	Profile
+	apitypes.Profile
 	unbooked []billing.Intent
 }
 
+// readAccounts returns those of the accounts that exist.
 func (c *Core) readAccounts(ctx context.Context, accountIDs []string) (map[string]*account, error) {
 	unbooked, err := billing.Unbooked(ctx, c.pool, accountIDs)
 	if err != nil {
 		return nil, err
 	}
-	profiles, err := readProfiles(ctx, c.ledger, c.pool, accountIDs...)
+	balances, err := c.ledger.Balances(ctx, c.pool, accountIDs...)
 	if err != nil {
 		return nil, err
 	}
-	accounts := make(map[string]*account, len(profiles))
-	for accountID, profile := range profiles {
-		accounts[accountID] = &account{Profile: profile}
+	// The tier is read after the balance: it lands with the first credits, and must not seem to lag them.
+	var reads pgx.Batch
+	accounts := queueAccounts(&reads, accountIDs)
+	standings := entitlement.QueueStandings(&reads, accountIDs)
+	if err := c.pool.SendBatch(ctx, &reads).Close(); err != nil {
+		return nil, err
+	}
+	for accountID, a := range accounts {
+		standing, balance := standings[accountID], balances[accountID]
+		a.Tier, a.Blocked, a.MustVerify = standing.Tier, standing.Blocked, standing.MustVerify
+		a.Balance, a.LowBalanceThreshold = balance.Balance, balance.LowMark
 	}
 	for _, intent := range unbooked {
 		if a := accounts[intent.AccountID]; a != nil {
@@ -87,49 +93,22 @@ func (c *Core) readAccounts(ctx context.Context, accountIDs []string) (map[strin
 	return accounts, nil
 }
 
-var errNoAccount = errors.New("no such account")
-
-// Profile returns the caller's account, having booked whatever the Bridge has
-// recorded for it. It never waits on the payment provider.
-func (c *Core) Profile(ctx context.Context, caller Caller) (Profile, error) {
-	a, err := c.accounts.Do(caller.AccountID)
-	if err == nil && a != nil && len(a.unbooked) > 0 {
-		// The worker tries again, and a payment that cannot be booked must not hide the account.
-		if err := c.settle(ctx, caller.RequestID, a.unbooked...); err != nil {
-			c.Log.ErrorContext(ctx, "booking a payment failed", "request_id", caller.RequestID, "error", err)
-		}
-		a, err = c.accounts.Do(caller.AccountID)
-	}
-	switch {
-	case err != nil:
-		return Profile{}, err
-	case a == nil:
-		return Profile{}, errNoAccount
-	}
-	return a.Profile, nil
-}
-
-// Account is an account as its keys see it. It leaves out the address.
-type Account struct {
-	AccountID    string        `json:"account_id"`
-	Tier         apitypes.Tier `json:"tier"`
-	TermsVersion string        `json:"tos_version"`
-	Entitlements struct {
-		Scope  []string `json:"scope"`
-		Budget struct {
-			RemainingCredits int64 `json:"remaining_credits"`
-		} `json:"budget"`
-	} `json:"entitlements"`
-	VerificationRequired *apitypes.VerificationRequired `json:"verification_required,omitzero"`
-}
-
-// Account returns what the caller may call, and with how many credits.
-func (c *Core) Account(ctx context.Context, caller Caller) (Account, error) {
-	profile, err := c.Profile(ctx, caller)
-	view := Account{AccountID: profile.AccountID, Tier: profile.Tier, TermsVersion: profile.TermsVersion}
-	view.Entitlements.Scope, view.Entitlements.Budget.RemainingCredits = c.scope, profile.Balance.Remaining
-	if profile.MustVerify {
-		view.VerificationRequired = c.verificationRequired(profile.AccountID)
-	}
-	return view, err
+// queueAccounts returns a map that has what this package stores of the accounts,
+// once the batch has run.
+func queueAccounts(reads *pgx.Batch, accountIDs []string) map[string]*account {
+	accounts := make(map[string]*account, len(accountIDs))
+	// LIMIT keeps the planner to one index lookup for each account.
+	reads.Queue(`
+		SELECT a.* FROM unnest($1::text[]) AS id, LATERAL (
+			SELECT account_id, coalesce(email, ''), tos_version, created_at, proven_at IS NOT NULL, reviewed_at IS NOT NULL, closed_at IS NOT NULL
+			FROM platform.accounts WHERE account_id = id LIMIT 1
+		) a`, accountIDs).Query(func(rows pgx.Rows) error {
+		var p apitypes.Profile
+		_, err := pgx.ForEachRow(rows, []any{&p.AccountID, &p.Email, &p.TermsVersion, &p.CreatedAt, &p.EmailProven, &p.KeysReviewed, &p.Closed}, func() error {
+			accounts[p.AccountID] = &account{Profile: p}
+			return nil
+		})
+		return err
+	})
+	return accounts
 }

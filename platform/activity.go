@@ -11,7 +11,7 @@ import (
 // RateDays is how far back the present rate of spend looks, today included.
 const RateDays = 7
 
-// Activity sums up the last [UsageDays]. Unlike [Usage], its size does not grow
+// Activity sums up the last [UsageDays]. Unlike [Core.Usage], its size does not grow
 // with the number of keys.
 type Activity struct {
 	// Since is the UTC midnight that begins the first day.
@@ -22,20 +22,23 @@ type Activity struct {
 	CreditsPerDay float64
 }
 
-// Activity returns the caller's spend by day and product, and by key for the
+// Activity returns the account's spend by day and product, and by key for the
 // costliest keys, up to maxKeys of them.
-func (c *Core) Activity(ctx context.Context, caller Caller, maxKeys int) (Activity, error) {
-	profile, err := c.Profile(ctx, caller)
+func (c *Core) Activity(ctx context.Context, p Principal, maxKeys int) (Activity, error) {
+	if err := c.authorize(ctx, p, ActionGetActivity); err != nil {
+		return Activity{}, err
+	}
+	profile, err := c.currentProfile(ctx, p.accountID, p.requestID)
 	if err != nil {
 		return Activity{}, err
 	}
 	now := c.now()
 	a := Activity{Since: now.Truncate(day).AddDate(0, 0, 1-UsageDays)}
 	err = postgres.InSnapshot(ctx, c.pool, func(tx *postgres.Tx) (err error) {
-		if a.Days, err = c.ledger.DayTotals(ctx, tx, caller.AccountID, a.Since); err != nil {
+		if a.Days, err = c.ledger.DayTotals(ctx, tx, p.accountID, a.Since); err != nil {
 			return err
 		}
-		a.Keys, err = c.ledger.KeyTotals(ctx, tx, caller.AccountID, a.Since, maxKeys)
+		a.Keys, err = c.ledger.KeyTotals(ctx, tx, p.accountID, a.Since, maxKeys)
 		return err
 	})
 	a.CreditsPerDay = creditsPerDay(a.Days, profile.CreatedAt, now)

@@ -46,7 +46,7 @@ func TestTheAuditCatchesAnUnbookedPayment(t *testing.T) {
 	wantFinding(t, p, a, "is worth 10000 credits, but has waited")
 
 	mend()
-	require.NoError(t, p.Core.SettleAll(t.Context()))
+	require.NoError(t, p.Core.BookPayments(t.Context()))
 }
 
 func TestTheAuditCatchesAPaymentThatABackupForgot(t *testing.T) {

@@ -2,9 +2,9 @@
 // sees them.
 //
 // The api, the console, MCP and the host commands all run the operations here.
-// Each operation takes its [Caller] and owns its transaction. One that changes
-// an account first locks it, and records an [Event] before it commits. Errors
-// meant for the caller are [envelope.Error] values.
+// Each takes a [Principal], begins by authorising its [Action], and owns its
+// transaction. One that changes an account first locks it, and records an event
+// before it commits. Errors meant for the caller are [envelope.Error] values.
 package platform
 
 import (
@@ -92,6 +92,13 @@ func New(ctx context.Context, pool *pgxpool.Pool, ring *keyring.Ring, bridge *bi
 		return nil, fmt.Errorf("open the job queue: %w", err)
 	}
 	return c, c.publishTerms(ctx)
+}
+
+// NewForCommands returns a Core that needs only the database, and not the server's
+// secret or settings. It serves what [HostCommand] may call, and nothing else.
+func NewForCommands(ctx context.Context, pool *pgxpool.Pool, now func() time.Time) (*Core, error) {
+	book, err := ledger.New(ctx, pool)
+	return &Core{Config: Config{Links: new(links.Links), Log: slog.Default(), Now: now}, pool: pool, ledger: book}, err
 }
 
 // now is the present as PostgreSQL will store it, so that a time reads the same

@@ -18,34 +18,39 @@ type Index struct {
 
 // ForAgents says where everything is, and what credits cost.
 type ForAgents struct {
-	TermsVersion string `json:"tos_version"`
-	TermsURL     string `json:"tos_url"`
+	TermsVersion string `json:"tos_version" jsonschema:"What a signup must send."`
+	TermsURL     string `json:"tos_url" format:"uri"`
 	Signup       struct {
 		Method  string   `json:"method"`
-		URL     string   `json:"url"`
+		URL     string   `json:"url" format:"uri"`
 		Headers []string `json:"required_headers"`
 		Example string   `json:"example_body"`
 	} `json:"signup"`
-	Authorization string `json:"authorization"`
-	GateURL       string `json:"gate_url"`
-	TopupURL      string `json:"topup_url"`
+	Authorization string `json:"authorization" jsonschema:"How a key is sent."`
+	GateURL       string `json:"gate_url" format:"uri" jsonschema:"Where products are called."`
+	TopupURL      string `json:"topup_url" format:"uri"`
 	contracts.Money
-	OpenAPI string `json:"openapi"`
-	LLMsTxt string `json:"llms_txt"`
-	MCP     string `json:"mcp"`
+	OpenAPI string `json:"openapi" format:"uri"`
+	LLMsTxt string `json:"llms_txt" format:"uri"`
+	MCP     string `json:"mcp" format:"uri"`
+}
+
+// NewForAgents returns the directions to a deployment that has these URLs.
+func NewForAgents(api, gate, termsVersion string, money contracts.Money) ForAgents {
+	agents := ForAgents{
+		TermsVersion: termsVersion, TermsURL: api + "/tos",
+		Authorization: "Authorization: Bearer KEY", GateURL: gate,
+		TopupURL: api + "/v1/account/topup", Money: money,
+		OpenAPI: api + "/openapi.json", LLMsTxt: api + "/llms.txt", MCP: api + "/mcp",
+	}
+	agents.Signup.Method, agents.Signup.URL, agents.Signup.Headers = "POST", api+"/v1/accounts", []string{"Idempotency-Key"}
+	agents.Signup.Example = `{"identity":{"type":"email","email":"owner@example.com"},"tos_version":"` + termsVersion + `"}`
+	return agents
 }
 
 // Index returns the machine root, which is fixed for the life of the process.
 func (c *Core) Index() Index {
-	api, version := c.Links.API, c.Contracts.CurrentTerms().Version
-	agents := ForAgents{
-		TermsVersion: version, TermsURL: api + "/tos",
-		Authorization: "Authorization: Bearer KEY", GateURL: c.Links.Gate,
-		TopupURL: api + "/v1/account/topup", Money: c.Contracts.Money,
-		OpenAPI: api + "/openapi.json", LLMsTxt: api + "/llms.txt", MCP: api + "/mcp",
-	}
-	agents.Signup.Method, agents.Signup.URL, agents.Signup.Headers = "POST", api+"/v1/accounts", []string{"Idempotency-Key"}
-	agents.Signup.Example = `{"identity":{"type":"email","email":"owner@example.com"},"tos_version":"` + version + `"}`
+	agents := NewForAgents(c.Links.API, c.Links.Gate, c.Contracts.CurrentTerms().Version, c.Contracts.Money)
 	return Index{Name: c.SellerName, Status: "live", ForAgents: agents, Products: c.Products()}
 }
 
@@ -65,7 +70,10 @@ func (c *Core) Products() []catalogue.Listing {
 }
 
 // Status returns each product's live health, in the catalogue's order.
-func (c *Core) Status(ctx context.Context) ([]catalogue.HealthReport, error) {
+func (c *Core) Status(ctx context.Context, p Principal) ([]catalogue.HealthReport, error) {
+	if err := c.authorize(ctx, p, ActionGetStatus); err != nil {
+		return nil, err
+	}
 	slugs := make([]string, len(c.Contracts.Products))
 	for i, product := range c.Contracts.Products {
 		slugs[i] = product.Slug

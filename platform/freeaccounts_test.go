@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
@@ -22,7 +23,7 @@ func mustVerify(t *testing.T, p *platformtest.Platform, a platformtest.Account) 
 	t.Helper()
 	key, err := entitlement.NewMaster(p.Pool).Find(a.Key.Secret)
 	require.NoError(t, err)
-	view := apitest.Decode[platform.Account](a.Get("/v1/account").Want(http.StatusOK))
+	view := apitest.Decode[apitypes.AccountView](a.Get("/v1/account").Want(http.StatusOK))
 	assert.Equal(t, key.MustVerify, view.VerificationRequired != nil)
 	return key.MustVerify
 }
@@ -40,9 +41,9 @@ func TestFreeAccountsAreExactAcrossNodes(t *testing.T) {
 	for _, node := range []*apitest.Client{p.API, p.AnotherAPI(), p.AnotherAPI()} {
 		for range 12 {
 			signups.Go(func() {
-				welcome := apitest.Decode[platform.Welcome](node.Once().Post("/v1/accounts", p.SignupBody(rand.Text()+"@example.com")).Want(http.StatusCreated))
-				assert.EqualValues(t, 1000, welcome.Grant.Credits)
-				if welcome.VerificationRequired == nil {
+				signup := apitest.Decode[apitypes.SignupResponse](node.Once().Post("/v1/accounts", p.SignupBody(rand.Text()+"@example.com")).Want(http.StatusCreated))
+				assert.EqualValues(t, 1000, signup.Grant.Credits)
+				if signup.VerificationRequired == nil {
 					free.Add(1)
 				}
 			})
@@ -64,11 +65,11 @@ func TestOnlyVerificationEndsMustVerify(t *testing.T) {
 	free, carded, paid := p.SignUp(), p.SignUp(), p.SignUp()
 	assert.False(t, mustVerify(t, p, free))
 	for _, blocked := range []bool{true, false} {
-		require.NoError(t, p.Support.SetBlocked(t.Context(), carded.ID, blocked))
+		require.NoError(t, p.Commands.SetAccountBlocked(t.Context(), platform.HostCommand(), carded.ID, blocked))
 	}
 	require.True(t, mustVerify(t, p, carded))
 
-	payURL := apitest.Decode[platform.Account](carded.Get("/v1/account")).VerificationRequired.ActionURL
+	payURL := apitest.Decode[apitypes.AccountView](carded.Get("/v1/account")).VerificationRequired.ActionURL
 	assert.Contains(t, string(p.Site.Get(payURL).Want(http.StatusOK).Body), "needs a card")
 	hostedURL := p.Site.Post(payURL, "marker=m&card=attach").Want(http.StatusSeeOther).Header.Get("Location")
 	p.Site.Post(hostedURL, "").Want(http.StatusSeeOther)

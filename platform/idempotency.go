@@ -15,62 +15,64 @@ import (
 
 const answerRetention = 24 * time.Hour
 
-// markerRule says which values of Idempotency-Key an operation takes.
-type markerRule struct {
-	minLength, maxLength int
-	optional             bool
+// IdempotencyRule says which values of Idempotency-Key an operation takes.
+type IdempotencyRule struct {
+	MinLength, MaxLength int
+	Optional             bool
 }
 
+// The rules for a signup, for opening a payment, and for issuing or rotating a key.
 var (
-	signupMarker   = markerRule{minLength: 8, maxLength: 128}
-	requiredMarker = markerRule{minLength: 1, maxLength: 255}
-	optionalMarker = markerRule{minLength: 1, maxLength: 255, optional: true}
+	SignupIdempotency  = IdempotencyRule{MinLength: 8, MaxLength: 128}
+	PaymentIdempotency = IdempotencyRule{MinLength: 1, MaxLength: 255}
+	KeyIdempotency     = IdempotencyRule{MinLength: 1, MaxLength: 255, Optional: true}
 )
 
-// parse returns the marker in a header's value, which may be quoted.
-func (r markerRule) parse(value string) (string, error) {
-	marker := strings.TrimSpace(value)
-	if marker == "" && r.optional {
+// parse returns the idempotency key in a header's value, which may be quoted.
+func (r IdempotencyRule) parse(value string) (string, error) {
+	key := strings.TrimSpace(value)
+	if key == "" && r.Optional {
 		return "", nil
 	}
-	if len(marker) >= 2 && marker[0] == '"' && marker[len(marker)-1] == '"' {
-		marker = marker[1 : len(marker)-1]
+	if len(key) >= 2 && key[0] == '"' && key[len(key)-1] == '"' {
+		key = key[1 : len(key)-1]
 	}
 	unprintable := func(r rune) bool { return r < ' ' || r > '~' }
-	if len(marker) < r.minLength || len(marker) > r.maxLength || strings.ContainsFunc(marker, unprintable) {
-		return "", envelope.Invalid("Send an Idempotency-Key of %d to %d ASCII characters. A new random UUID is best.", r.minLength, r.maxLength)
+	if len(key) < r.MinLength || len(key) > r.MaxLength || strings.ContainsFunc(key, unprintable) {
+		return "", envelope.Invalid("Send an Idempotency-Key of %d to %d ASCII characters. A new random UUID is best.", r.MinLength, r.MaxLength)
 	}
-	return marker, nil
+	return key, nil
 }
 
-// attempt identifies one request across its retries.
-type attempt struct {
-	// accountID and operation are the marker's scope.
+// idempotentRequest identifies one request across its retries. Stored answers are
+// found by hashes of these fields, so an operation must go on filling them alike.
+type idempotentRequest struct {
+	// accountID and operation are the key's scope.
 	accountID, operation string
-	// marker is empty for a request that cannot be replayed.
-	marker string
-	// request is the parsed parameters, which a retry must repeat.
-	request []string
+	// key is the Idempotency-Key, or empty for a request that cannot be replayed.
+	key string
+	// params are what a retry must repeat.
+	params []string
 	// retention is how long the answer is kept, if longer than answerRetention.
 	retention time.Duration
 }
 
-var errMarkerReused = envelope.Invalid("This Idempotency-Key was used with a different request. Repeat that request exactly, or send a new key.")
+var errIdempotencyKeyReused = envelope.Invalid("This Idempotency-Key was used with a different request. Repeat that request exactly, or send a new key.")
 
-// once runs work in a transaction and stores its answer in the same one, unless
-// the attempt has an answer already. A concurrent repeat waits on the stored row
-// for the winner. Failures are not stored.
+// runOnce runs work in a transaction and stores its answer, as JSON, in the same
+// one, unless the request has an answer already. A concurrent repeat waits on the
+// stored row for the winner. Failures are not stored.
 //
-// An answer can hold a key, so it is sealed under the marker and the server's
-// secret together: neither a dump nor the server alone can read it.
-func once[T any](ctx context.Context, c *Core, a attempt, work func(*postgres.Tx) (T, error)) (answer T, replayed bool, err error) {
+// An answer can hold an API key, so it is sealed under the idempotency key and the
+// server's secret together: neither a dump nor the server alone can read it.
+func runOnce[T any](ctx context.Context, c *Core, r idempotentRequest, work func(*postgres.Tx) (T, error)) (answer T, replayed bool, err error) {
 	err = postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) (err error) {
-		if a.marker == "" {
+		if r.key == "" {
 			answer, err = work(tx)
 			return err
 		}
-		secret := c.ring.Idempotency.Derive(a.accountID, a.operation, a.marker)
-		hash, seal, fingerprint := secret.Derive("hash"), secret.Derive("seal"), secret.Derive("request").Derive(a.request...)
+		secret := c.ring.Idempotency.Derive(r.accountID, r.operation, r.key)
+		hash, seal, fingerprint := secret.Derive("hash"), secret.Derive("seal"), secret.Derive("request").Derive(r.params...)
 
 		// The update is a write even on a replay, whose commit so waits for the standby.
 		var storedFingerprint, sealed []byte
@@ -82,12 +84,12 @@ func once[T any](ctx context.Context, c *Core, a attempt, work func(*postgres.Tx
 				sealed      = CASE WHEN a.expires_at > $5 THEN a.sealed END,
 				expires_at  = CASE WHEN a.expires_at > $5 THEN a.expires_at ELSE $4 END
 			RETURNING fingerprint, sealed`,
-			a.accountID, hash[:], fingerprint[:], now.Add(max(a.retention, answerRetention)), now).Scan(&storedFingerprint, &sealed)
+			r.accountID, hash[:], fingerprint[:], now.Add(max(r.retention, answerRetention)), now).Scan(&storedFingerprint, &sealed)
 		switch {
 		case err != nil:
 			return err
 		case !bytes.Equal(storedFingerprint, fingerprint[:]):
-			return errMarkerReused
+			return errIdempotencyKeyReused
 		case sealed != nil:
 			replayed = true
 			plain, err := seal.Open(sealed)
@@ -98,7 +100,7 @@ func once[T any](ctx context.Context, c *Core, a attempt, work func(*postgres.Tx
 			return err
 		}
 		plain, err := json.Marshal(answer)
-		tx.Queue(`UPDATE platform.idempotent_answers SET sealed = $3 WHERE account_id = $1 AND key_hash = $2`, a.accountID, hash[:], seal.Seal(plain))
+		tx.Queue(`UPDATE platform.idempotent_answers SET sealed = $3 WHERE account_id = $1 AND key_hash = $2`, r.accountID, hash[:], seal.Seal(plain))
 		return err
 	})
 	return answer, replayed, err

@@ -1,83 +1,92 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strings"
-	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
-	"forum.bot/forum/ledger"
 )
 
-const (
-	// MaxKeyName is in characters.
-	MaxKeyName     = 200
-	maxLiveKeys    = 1000
-	shownEndedKeys = 1000
-)
+// KeyPageSize is such that by default the first page has every live key, and at
+// least as many revoked ones again.
+var KeyPageSize = apitypes.PageSize{Default: 2 * MaxLiveKeys, Max: 2 * MaxLiveKeys}
 
-// IssuedKey is a new key, in the only answer that holds its secret.
-type IssuedKey struct {
-	KeyID     string    `json:"key_id"`
-	Prefix    string    `json:"prefix"`
-	Name      string    `json:"name,omitempty"`
-	Secret    string    `json:"secret"`
-	CreatedAt time.Time `json:"created_at"`
+// ListKeys returns a page of the account's keys. Live keys fill the earliest
+// pages, and revoked ones follow, the last revoked first. Within a page the
+// newest key is first.
+func (c *Core) ListKeys(ctx context.Context, p Principal, page apitypes.PageRequest) (apitypes.KeyList, error) {
+	if err := c.authorize(ctx, p, ActionListKeys); err != nil {
+		return apitypes.KeyList{}, err
+	}
+	return c.listKeys(ctx, p.accountID, page)
 }
 
-// Key is a key without its secret.
-type Key struct {
-	KeyID     string            `json:"key_id"`
-	Prefix    string            `json:"prefix"`
-	Name      string            `json:"name,omitempty"`
-	State     entitlement.State `json:"state"`
-	Operator  bool              `json:"operator,omitzero"`
-	CreatedAt time.Time         `json:"created_at"`
-	// LastUsedAt is zero for a key that has not been used.
-	LastUsedAt time.Time `json:"last_used_at,omitzero"`
-	// BySession says that the logged-in owner issued the key.
-	BySession bool `json:"-"`
+func (c *Core) listKeys(ctx context.Context, accountID string, page apitypes.PageRequest) (list apitypes.KeyList, err error) {
+	size := KeyPageSize.Of(page)
+	stored, err := entitlement.List(ctx, c.pool, accountID, page.Before, size+1)
+	if errors.Is(err, entitlement.ErrBadCursor) {
+		return list, ErrBadCursor
+	}
+	if err != nil {
+		return list, err
+	}
+	stored, list.Page = cutPage(stored, size, entitlement.Key.Cursor)
+	slices.SortFunc(stored, func(a, b entitlement.Key) int {
+		return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(a.ID, b.ID))
+	})
+	list.Keys, err = c.describeKeys(ctx, accountID, stored...)
+	return list, err
 }
 
-// Keys returns the account's live keys and its last ended ones, newest first.
-func (c *Core) Keys(ctx context.Context, caller Caller) ([]Key, error) {
-	return listKeys(ctx, c.ledger, c.pool, caller.AccountID)
+// Key returns one of the account's keys.
+func (c *Core) Key(ctx context.Context, p Principal, keyID string) (apitypes.Key, error) {
+	if err := c.authorize(ctx, p, ActionGetKey); err != nil {
+		return apitypes.Key{}, err
+	}
+	stored, err := findKey(ctx, c.pool, p.accountID, keyID)
+	if err != nil {
+		return apitypes.Key{}, err
+	}
+	keys, err := c.describeKeys(ctx, p.accountID, stored)
+	if err != nil {
+		return apitypes.Key{}, err
+	}
+	return keys[0], nil
 }
 
-func listKeys(ctx context.Context, book *ledger.Ledger, db postgres.Querier, accountID string) ([]Key, error) {
-	stored, err := entitlement.List(ctx, db, accountID, shownEndedKeys)
+// KeyNames returns the names of the account's keys among keyIDs, however long
+// ago they ended.
+func (c *Core) KeyNames(ctx context.Context, p Principal, keyIDs []string) (map[string]string, error) {
+	if err := c.authorize(ctx, p, ActionGetKeyNames); err != nil {
+		return nil, err
+	}
+	return entitlement.Names(ctx, c.pool, p.accountID, slices.Compact(slices.Sorted(slices.Values(keyIDs))))
+}
+
+// describeKeys counts a key's calls to products as uses too.
+func (c *Core) describeKeys(ctx context.Context, accountID string, stored ...entitlement.Key) ([]apitypes.Key, error) {
+	lastCalls, err := c.ledger.LastCalls(ctx, c.pool, accountID, idsOf(stored))
 	if err != nil {
 		return nil, err
 	}
-	lastCalls, err := book.LastCalls(ctx, db, accountID, idsOf(stored))
-	if err != nil {
-		return nil, err
-	}
-	keys := make([]Key, len(stored))
+	keys := make([]apitypes.Key, len(stored))
 	for i, k := range stored {
 		if k.LastUsedAt != nil && k.LastUsedAt.After(lastCalls[i]) {
 			lastCalls[i] = *k.LastUsedAt
 		}
-		keys[i] = Key{
-			KeyID: k.ID, Prefix: entitlement.Prefix(k.ID), Name: k.Name, State: k.State,
-			Operator: k.Operator, CreatedAt: k.CreatedAt, LastUsedAt: lastCalls[i], BySession: k.BySession,
+		keys[i] = apitypes.Key{
+			KeyID: k.ID, Prefix: entitlement.Prefix(k.ID), Name: k.Name, State: apitypes.KeyState(k.State),
+			Operator: k.Operator, IssuedByOwner: k.BySession, CreatedAt: k.CreatedAt, LastUsedAt: lastCalls[i],
 		}
 	}
 	return keys, nil
-}
-
-// KeyNames returns the names of the caller's keys among keyIDs, however long
-// ago they ended.
-func (c *Core) KeyNames(ctx context.Context, caller Caller, keyIDs []string) (map[string]string, error) {
-	return entitlement.Names(ctx, c.pool, caller.AccountID, slices.Compact(slices.Sorted(slices.Values(keyIDs))))
 }
 
 func idsOf(keys []entitlement.Key) []string {
@@ -88,41 +97,9 @@ func idsOf(keys []entitlement.Key) []string {
 	return ids
 }
 
-// IssueKey adds a key to the account, and grants nothing. The marker is optional.
-func (c *Core) IssueKey(ctx context.Context, caller Caller, name, marker string) (_ IssuedKey, replayed bool, err error) {
-	if utf8.RuneCountInString(name) > MaxKeyName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return IssuedKey{}, false, envelope.Invalid("name must be at most %d characters, on one line and without control characters.", MaxKeyName)
-	}
-	if marker, err = optionalMarker.parse(marker); err != nil {
-		return IssuedKey{}, false, err
-	}
-	a := attempt{accountID: caller.AccountID, operation: "issue", marker: marker, request: []string{name}}
-	return once(ctx, c, a, func(tx *postgres.Tx) (IssuedKey, error) {
-		if _, err := c.lock(ctx, tx, caller); err != nil {
-			return IssuedKey{}, err
-		}
-		live, err := entitlement.CountLive(ctx, tx, caller.AccountID)
-		if err != nil {
-			return IssuedKey{}, err
-		}
-		if live >= maxLiveKeys {
-			return IssuedKey{}, envelope.Invalid("An account has at most %d live keys. Revoke one first.", maxLiveKeys)
-		}
-		now := c.now()
-		key := issue(tx, caller, name, now)
-		record(tx, caller, now, KeyIssued, key.KeyID)
-		return key, nil
-	})
-}
-
-func issue(tx *postgres.Tx, caller Caller, name string, now time.Time) IssuedKey {
-	keyID, secret := entitlement.Issue(tx, caller.AccountID, name, caller.IsSession(), now)
-	return IssuedKey{KeyID: keyID, Prefix: entitlement.Prefix(keyID), Name: name, Secret: secret, CreatedAt: now}
-}
-
-// ownKey returns one of the caller's keys. Another account's does not exist.
-func ownKey(ctx context.Context, tx *postgres.Tx, caller Caller, keyID string) (entitlement.Key, error) {
-	key, err := entitlement.Get(ctx, tx, caller.AccountID, keyID)
+// findKey returns one of an account's keys. Another account's does not exist.
+func findKey(ctx context.Context, db postgres.Querier, accountID, keyID string) (entitlement.Key, error) {
+	key, err := entitlement.Get(ctx, db, accountID, keyID)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return key, envelope.New(envelope.NotFound, "This account has no such key. Use a key_id from its list of keys.")
 	}

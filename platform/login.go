@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/postgres"
 )
 
@@ -24,24 +25,28 @@ const (
 
 // RequestLogin has a login link mailed to an address, if it has an account. It
 // does the same work either way, so that neither its answer nor its timing tells.
-func (c *Core) RequestLogin(ctx context.Context, email, requestID string) error {
-	address, err := parseAddress("email", email)
+func (c *Core) RequestLogin(ctx context.Context, p Principal, r apitypes.LoginRequest) error {
+	if err := c.authorize(ctx, p, ActionRequestLogin); err != nil {
+		return err
+	}
+	address, err := parseAddress("email", r.Email)
 	if err != nil {
 		return err
 	}
-	return postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error {
+	return postgres.InPgxTx(ctx, c.pool, func(tx *postgres.Tx, jobsTx pgx.Tx) error {
 		err := c.count(ctx, tx, 1,
 			limit{"login links an hour for one address", address.key, loginsPerHour, time.Hour},
 			limit{"login links a day for one address", address.key, loginsPerDay, day})
 		if err != nil {
 			return err
 		}
-		job := loginMail{RequestID: requestID}
+		job := loginMail{RequestID: p.requestID}
 		err = tx.QueryRow(ctx, `SELECT coalesce((SELECT account_id FROM platform.accounts WHERE email_key = $1), '')`, address.key).Scan(&job.AccountID)
 		if err != nil {
 			return err
 		}
-		return c.enqueue(ctx, tx, job)
+		_, err = c.jobs.InsertTx(ctx, jobsTx, job, nil)
+		return err
 	})
 }
 
@@ -56,7 +61,7 @@ func (loginMail) Kind() string { return "login_mail" }
 
 type loginMailer struct {
 	river.WorkerDefaults[loginMail]
-	postman
+	mailSender
 	// turns keeps one account's mails in the order of their links, so that the
 	// last to arrive is the one that works.
 	turns [64]sync.Mutex
@@ -89,7 +94,7 @@ func (m *loginMailer) Work(ctx context.Context, job *river.Job[loginMail]) error
 	if err != nil {
 		return err
 	}
-	return m.deliver(ctx, email, letter{
+	return m.deliver(ctx, email, mailContent{
 		Subject: "Log in to " + c.SellerName,
 		Lead:    "Use this link to log in to your account at " + c.SellerName + ". It works once, for 15 minutes.",
 		Button:  "Log in", URL: c.Links.Site + "/login/confirm?token=" + linkToken,

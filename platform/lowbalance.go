@@ -4,44 +4,51 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
 )
 
-// SetLowMark sets the balance below which the owner is mailed; 0 is never.
-func (c *Core) SetLowMark(ctx context.Context, caller Caller, credits int64) error {
-	if credits < 0 || credits > contracts.MaxCredits {
-		return envelope.Invalid("The threshold must be a whole number of credits from 0 to 1,000,000,000,000.")
-	}
-	return c.changeAsOwner(ctx, caller, func(tx *postgres.Tx) error {
-		c.ledger.SetLowMark(tx, caller.AccountID, credits)
-		record(tx, caller, c.now(), LowMarkChanged, strconv.FormatInt(credits, 10))
+// SetLowBalanceThreshold sets the balance below which the owner is mailed; 0 is never.
+func (c *Core) SetLowBalanceThreshold(ctx context.Context, p Principal, credits int64) error {
+	return c.changeOwn(ctx, p, ActionSetThreshold, func(ch change) error {
+		if credits < 0 || credits > contracts.MaxCredits {
+			return envelope.Invalid("The threshold must be a whole number of credits from 0 to 1,000,000,000,000.")
+		}
+		c.ledger.SetLowMark(ch.tx, ch.accountID, credits)
+		ch.record(apitypes.EventThresholdChanged, strconv.FormatInt(credits, 10))
 		return nil
 	})
 }
 
-// queueLowBalanceMail turns each dip that the ledger has noted into a job, if
-// the account's address has logged in. No other address is known to want mail.
+// queueLowBalanceMail makes a job of each fall below a threshold that the ledger
+// has noted, if the account's address has logged in. No other address is known to
+// want mail.
 func (c *Core) queueLowBalanceMail(ctx context.Context) error {
-	return postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error {
+	return postgres.InPgxTx(ctx, c.pool, func(tx *postgres.Tx, jobsTx pgx.Tx) error {
 		accountIDs, err := c.ledger.TakeLowBalances(ctx, tx)
 		if err != nil || len(accountIDs) == 0 {
 			return err
 		}
-		profiles, err := readProfiles(ctx, c.ledger, tx, accountIDs...)
+		balances, err := c.ledger.Balances(ctx, tx, accountIDs...)
 		if err != nil {
 			return err
 		}
-		for _, accountID := range accountIDs {
-			if profile := profiles[accountID]; profile.Proven {
-				if err := c.enqueue(ctx, tx, lowBalanceMail{accountID, profile.LowMark}); err != nil {
-					return err
-				}
+		proven, err := postgres.Column[string](ctx, tx, `
+			SELECT account_id FROM unnest($1::text[]) AS fallen (account_id) JOIN platform.accounts USING (account_id)
+			WHERE proven_at IS NOT NULL`, accountIDs)
+		if err != nil {
+			return err
+		}
+		for _, accountID := range proven {
+			if _, err := c.jobs.InsertTx(ctx, jobsTx, lowBalanceMail{accountID, balances[accountID].LowMark}, nil); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -50,26 +57,26 @@ func (c *Core) queueLowBalanceMail(ctx context.Context) error {
 
 type lowBalanceMail struct {
 	AccountID string `json:"account_id"`
-	LowMark   int64  `json:"low_mark"`
+	Threshold int64  `json:"low_mark"`
 }
 
 func (lowBalanceMail) Kind() string { return "low_balance_mail" }
 
 type lowBalanceMailer struct {
 	river.WorkerDefaults[lowBalanceMail]
-	postman
+	mailSender
 }
 
 func (m *lowBalanceMailer) Work(ctx context.Context, job *river.Job[lowBalanceMail]) error {
 	c := m.core
-	profile, err := c.Profile(ctx, Caller{AccountID: job.Args.AccountID})
-	if err != nil || !profile.Proven {
+	profile, err := c.currentProfile(ctx, job.Args.AccountID, "")
+	if err != nil || !profile.EmailProven {
 		return err
 	}
-	return m.deliver(ctx, profile.Email, letter{
+	return m.deliver(ctx, profile.Email, mailContent{
 		Subject: c.SellerName + ": your balance is low",
 		Lead: message.NewPrinter(language.English).Sprintf("The balance of account %s fell below %d credits, and is now %d. Calls stop when it runs out.",
-			profile.AccountID, job.Args.LowMark, profile.Balance.Remaining),
+			profile.AccountID, job.Args.Threshold, profile.Balance.Remaining),
 		Button: "Buy credits", URL: c.Links.Pay(profile.AccountID),
 		Closing: "You can change the threshold, or turn these mails off, by logging in at " + c.Links.Site + "/login",
 	})

@@ -13,8 +13,8 @@ import (
 	"forum.bot/forum/internal/mailer"
 )
 
-// letter is a mail with one thing to do.
-type letter struct {
+// mailContent is a mail with one thing to do.
+type mailContent struct {
 	Subject, Lead string
 	Button, URL   string
 	Closing       string
@@ -23,26 +23,26 @@ type letter struct {
 
 var (
 	//go:embed mail.html
-	letterSource string
-	letterHTML   = template.Must(template.New("mail").Parse(letterSource))
+	mailSource string
+	mailHTML   = template.Must(template.New("mail").Parse(mailSource))
 )
 
-// postman is what the jobs that send mail have in common.
-type postman struct {
+// mailSender is what the jobs that send mail have in common.
+type mailSender struct {
 	core *Core
 	send mailer.Sender
 }
 
-func (p postman) deliver(ctx context.Context, to string, l letter) error {
-	l.Seller = p.core.SellerName
+func (s mailSender) deliver(ctx context.Context, to string, content mailContent) error {
+	content.Seller = s.core.SellerName
 	var html strings.Builder
-	if err := letterHTML.Execute(&html, l); err != nil {
+	if err := mailHTML.Execute(&html, content); err != nil {
 		return err
 	}
-	text := fmt.Sprintf("%s\n\n%s\n\n%s\n", l.Lead, l.URL, l.Closing)
-	err := p.send(ctx, mailer.Message{To: to, Subject: l.Subject, Text: text, HTML: html.String()})
+	text := fmt.Sprintf("%s\n\n%s\n\n%s\n", content.Lead, content.URL, content.Closing)
+	err := s.send(ctx, mailer.Message{To: to, Subject: content.Subject, Text: text, HTML: html.String()})
 	if err != nil {
-		p.core.Log.ErrorContext(ctx, "sending mail failed", "error", err)
+		s.core.Log.ErrorContext(ctx, "sending mail failed", "error", err)
 	}
 	if errors.Is(err, mailer.ErrUndeliverable) {
 		return river.JobCancel(err)

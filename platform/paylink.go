@@ -6,64 +6,48 @@ import (
 
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/entitlement"
-	"forum.bot/forum/internal/envelope"
 )
 
-// Payer is whoever holds an account's pay link, with the little that they may
-// know of it. They can pay and attach a card, and do nothing else.
+// Payer is the little that the holder of a pay link may know of its account.
 type Payer struct {
 	AccountID   string
 	MaskedEmail string
 	Verified    bool
-	MustVerify  bool
-
-	core   *Core
-	caller Caller
+	// MustVerify says that no product serves the account until it has a card.
+	MustVerify bool
 }
 
-// Payer returns the holder of a pay link's token.
-func (c *Core) Payer(ctx context.Context, payToken, requestID string) (Payer, error) {
-	unknown := envelope.New(envelope.NotFound, "This pay link is incomplete, or its account has been closed. Check that you have the whole link.")
-	accountID, ok := c.Links.Payer(payToken)
-	if !ok {
-		return Payer{}, unknown
+// Payer returns the account of a pay link, if it can take a payment.
+func (c *Core) Payer(ctx context.Context, p Principal) (Payer, error) {
+	if err := c.authorize(ctx, p, ActionGetPayer); err != nil {
+		return Payer{}, err
 	}
-	caller := Caller{AccountID: accountID, RequestID: requestID, actor: actorPayLink}
-	profile, err := c.Profile(ctx, caller)
+	profile, err := c.currentProfile(ctx, p.accountID, p.requestID)
 	switch {
 	case errors.Is(err, errNoAccount), profile.Closed:
-		return Payer{}, unknown
+		return Payer{}, errUnknownPayLink
 	case err != nil:
 		return Payer{}, err
 	case profile.Blocked:
 		return Payer{}, entitlement.BlockedError(c.Links.Support)
 	}
-	return Payer{AccountID: accountID, MaskedEmail: mask(profile.Email), Verified: profile.Tier == apitypes.Verified, MustVerify: profile.MustVerify, core: c, caller: caller}, nil
+	return Payer{AccountID: p.accountID, MaskedEmail: mask(profile.Email), Verified: profile.Tier == apitypes.Verified, MustVerify: profile.MustVerify}, nil
 }
 
-// TopUp is [Core.TopUp] in the deployment's currency.
-func (p Payer) TopUp(ctx context.Context, amountMinor int64, marker string) (Payment, error) {
-	payment, _, err := p.core.TopUp(ctx, p.caller, amountMinor, p.core.Contracts.Money.Currency, marker)
-	return payment, err
-}
-
-// Verify is [Core.Verify].
-func (p Payer) Verify(ctx context.Context, marker string) (Payment, error) {
-	payment, _, err := p.core.Verify(ctx, p.caller, "", marker)
-	return payment, err
-}
-
-// Returned answers an owner who has come back from a hosted page, with their
+// CheckPayment answers an owner who has come back from a hosted page, with their
 // payment and the pay link of its account. If the payment has succeeded, its
 // credits have landed.
-func (c *Core) Returned(ctx context.Context, intentID, requestID string) (_ Payment, payURL string, err error) {
+func (c *Core) CheckPayment(ctx context.Context, p Principal, intentID string) (_ apitypes.Payment, payURL string, err error) {
+	if err := c.authorize(ctx, p, ActionCheckPayment); err != nil {
+		return apitypes.Payment{}, "", err
+	}
 	// The poll and the webhook are other ways to hear, so the page need not fail.
 	if err := c.bridge.Prompt(ctx, intentID); err != nil {
-		c.Log.WarnContext(ctx, "checking a payment failed", "request_id", requestID, "error", err)
+		c.Log.WarnContext(ctx, "checking a payment failed", "request_id", p.requestID, "error", err)
 	}
-	intent, err := c.settledIntent(ctx, intentID, requestID)
+	intent, err := c.bookedIntent(ctx, intentID, p.requestID)
 	if err != nil {
-		return Payment{}, "", err
+		return apitypes.Payment{}, "", err
 	}
 	return paymentOf(intent), c.Links.Pay(intent.AccountID), nil
 }

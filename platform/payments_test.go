@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/billing"
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing/sandbox"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/platformtest"
@@ -72,7 +72,7 @@ func TestAPaymentShownAsSucceededIsInTheLedger(t *testing.T) {
 	p.Pay(payment)
 	require.NoError(t, p.Bridge.Prompt(t.Context(), payment.IntentID))
 
-	assert.Equal(t, billing.Succeeded, platformtest.Intent(client.Post("/v1/account/topup", tenDollars)).State)
+	assert.Equal(t, apitypes.PaymentSucceeded, platformtest.Intent(client.Post("/v1/account/topup", tenDollars)).State)
 	bought, _ := stored(t, p, a)
 	assert.EqualValues(t, 10_000, bought)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"strings"
-	"time"
 
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/entitlement"
@@ -13,59 +12,44 @@ import (
 	"forum.bot/forum/ledger"
 )
 
-// Signup asks for a new account.
-type Signup struct {
-	Email, TermsVersion string
-	// Marker is the Idempotency-Key, and Peer the caller's address for the limit.
-	Marker, Peer, RequestID string
-}
-
-// Welcome answers a signup.
-type Welcome struct {
-	Account struct {
-		AccountID    string        `json:"account_id"`
-		Tier         apitypes.Tier `json:"tier"`
-		TermsVersion string        `json:"tos_version"`
-		CreatedAt    time.Time     `json:"created_at"`
-	} `json:"account"`
-	Key   IssuedKey `json:"key"`
-	Grant struct {
-		Credits int64 `json:"credits"`
-	} `json:"grant"`
-	VerificationRequired *apitypes.VerificationRequired `json:"verification_required,omitzero"`
-}
-
 // SignUp opens an account with its first key and its grant, all or nothing.
 //
-// Refusals, in order: the marker, the address, Terms that were never published,
-// the daily limit, a marker reused, Terms that are no longer current, an address
-// that is taken. So a retry gets its answer even if the Terms have changed since.
-func (c *Core) SignUp(ctx context.Context, s Signup) (_ Welcome, replayed bool, err error) {
-	marker, err := signupMarker.parse(s.Marker)
-	if err != nil {
-		return Welcome{}, false, err
+// Refusals, in order: the identity's type, the idempotency key, the address, Terms
+// that were never published, the daily limit, an idempotency key reused, Terms
+// that are no longer current, an address that is taken. So a retry gets its answer
+// even if the Terms have changed since.
+func (c *Core) SignUp(ctx context.Context, p Principal, r apitypes.SignupRequest) (none apitypes.SignupResponse, replayed bool, err error) {
+	if err := c.authorize(ctx, p, ActionSignUp); err != nil {
+		return none, false, err
 	}
-	email, err := parseAddress("identity.email", s.Email)
-	if err != nil {
-		return Welcome{}, false, err
+	if r.Identity.Type != apitypes.IdentityEmail {
+		return none, false, envelope.Invalid(`identity.type must be "email", with the address in identity.email. "oauth" is reserved and not served yet.`)
 	}
-	version, limits := strings.TrimSpace(s.TermsVersion), c.signupLimits(s.Peer, email)
-	if _, err := c.Terms(ctx, version); version == "" || envelope.Is(err, envelope.NotFound) {
-		return Welcome{}, false, c.staleTerms()
+	idempotencyKey, err := SignupIdempotency.parse(r.IdempotencyKey)
+	if err != nil {
+		return none, false, err
+	}
+	email, err := parseAddress("identity.email", r.Identity.Email)
+	if err != nil {
+		return none, false, err
+	}
+	version, limits := strings.TrimSpace(r.TermsVersion), c.signupLimits(p.peer, email)
+	if _, err := c.findTerms(ctx, version); version == "" || envelope.Is(err, envelope.NotFound) {
+		return none, false, c.staleTerms()
 	}
 
-	a := attempt{operation: "signup", marker: marker, request: []string{email.key, version}}
-	welcome, replayed, err := once(ctx, c, a, func(tx *postgres.Tx) (Welcome, error) {
-		welcome, err := c.openAccount(ctx, tx, email, version, s.RequestID)
+	request := idempotentRequest{operation: "signup", key: idempotencyKey, params: []string{email.key, version}}
+	response, replayed, err := runOnce(ctx, c, request, func(tx *postgres.Tx) (apitypes.SignupResponse, error) {
+		response, err := c.openAccount(ctx, tx, email, version, p.requestID)
 		if err == nil && limits != nil {
 			err = c.count(ctx, tx, 1, limits...)
 		}
-		return welcome, err
+		return response, err
 	})
 
-	// A replay returns a key, so guessing a marker must be limited. A wrong guess
-	// is counted, outside the transaction that it failed. A replay is free, until
-	// its own address has had more than the allowance.
+	// A replay returns an API key, so guessing an idempotency key must be limited. A
+	// wrong guess is counted, outside the transaction that it failed. A replay is
+	// free, until its own address has had more than the allowance.
 	var limited error
 	switch {
 	case limits == nil:
@@ -75,9 +59,9 @@ func (c *Core) SignUp(ctx context.Context, s Signup) (_ Welcome, replayed bool, 
 		limited = c.count(ctx, c.pool, 0, limits[0])
 	}
 	if limited != nil {
-		return Welcome{}, false, limited
+		return none, false, limited
 	}
-	return welcome, replayed, err
+	return response, replayed, err
 }
 
 func (c *Core) signupLimits(peer string, email address) []limit {
@@ -97,39 +81,39 @@ func (c *Core) staleTerms() error {
 	return refusal
 }
 
-func (c *Core) openAccount(ctx context.Context, tx *postgres.Tx, email address, version, requestID string) (w Welcome, err error) {
+func (c *Core) openAccount(ctx context.Context, tx *postgres.Tx, email address, version, requestID string) (r apitypes.SignupResponse, err error) {
 	if version != c.Contracts.CurrentTerms().Version {
-		return w, c.staleTerms()
+		return r, c.staleTerms()
 	}
-	caller := Caller{AccountID: "acct_" + strings.ToLower(rand.Text()[:16]), RequestID: requestID, actor: actorSignup}
-	now := c.now()
+	// No one else can see the new account, so there is no lock to take.
+	ch := change{tx: tx, by: Principal{actor: actorSignup, requestID: requestID}, accountID: "acct_" + strings.ToLower(rand.Text()[:16]), now: c.now()}
 	inserted, err := tx.Exec(ctx, `
 		INSERT INTO platform.accounts (account_id, email, email_key, tos_version, created_at) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (email_key) DO NOTHING`, caller.AccountID, email.text, email.key, version, now)
+		ON CONFLICT (email_key) DO NOTHING`, ch.accountID, email.text, email.key, version, ch.now)
 	if err != nil {
-		return w, err
+		return r, err
 	}
 	if inserted.RowsAffected() == 0 {
-		return w, &envelope.Error{
+		return r, &envelope.Error{
 			Code: envelope.EmailExists, ActionURL: c.Links.Site + "/login",
 			Message: "This address has an account already. Its owner can log in at action_url and issue a key.",
 		}
 	}
 
-	w.Account.AccountID, w.Account.Tier, w.Account.TermsVersion, w.Account.CreatedAt = caller.AccountID, apitypes.Untrusted, version, now
-	w.Grant.Credits = c.Contracts.Money.SignupGrant
 	switch free, err := c.takeFreeAccount(ctx, tx); {
 	case err != nil:
-		return w, err
+		return r, err
 	case free:
-		entitlement.Open(tx, caller.AccountID)
+		entitlement.Open(tx, ch.accountID)
 	default:
-		entitlement.OpenMustVerify(tx, caller.AccountID)
-		w.VerificationRequired = c.verificationRequired(caller.AccountID)
+		entitlement.OpenMustVerify(tx, ch.accountID)
+		r.VerificationRequired = c.verificationRequired(ch.accountID)
 	}
-	c.ledger.OpenAccount(tx, caller.AccountID)
-	c.ledger.Fund(tx, ledger.Funding{AccountID: caller.AccountID, Provenance: apitypes.Granted, Credits: w.Grant.Credits, Cause: "signup", At: now})
-	w.Key = issue(tx, caller, "", now)
-	record(tx, caller, now, AccountOpened, w.Key.KeyID)
-	return w, nil
+	r.Account = apitypes.NewAccount{AccountID: ch.accountID, Tier: apitypes.Untrusted, TermsVersion: version, CreatedAt: ch.now}
+	r.Grant.Credits = c.Contracts.Money.SignupGrant
+	c.ledger.OpenAccount(tx, ch.accountID)
+	c.ledger.Fund(tx, ledger.Funding{AccountID: ch.accountID, Provenance: apitypes.Granted, Credits: r.Grant.Credits, Cause: "signup", At: ch.now})
+	r.Key = ch.issueKey("")
+	ch.record(apitypes.EventAccountOpened, r.Key.KeyID)
+	return r, nil
 }

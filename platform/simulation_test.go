@@ -80,7 +80,7 @@ const installFuse = `
 type order struct {
 	client     *apitest.Client
 	path, body string
-	payment    platform.Payment
+	payment    apitypes.Payment
 }
 
 // history is the story of one account.
@@ -91,7 +91,7 @@ type history struct {
 	account platformtest.Account
 	orders  []*order
 	// pages has every page that was shown, and paid the intents of those that were paid.
-	pages []platform.Payment
+	pages []apitypes.Payment
 	paid  map[string]bool
 	// webhooks have been sent by the sandbox, and may arrive at any time or never.
 	webhooks [][]byte
@@ -149,7 +149,7 @@ func (h *history) open() {
 	}
 }
 
-func (h *history) shown(o *order, payment platform.Payment) {
+func (h *history) shown(o *order, payment apitypes.Payment) {
 	if payment.HostedURL == "" || payment.HostedURL == o.payment.HostedURL {
 		return
 	}
@@ -206,7 +206,7 @@ func (h *history) worker() error {
 	for _, task := range h.Bridge.Tasks() {
 		errs = append(errs, task.Do(h.t.Context()))
 	}
-	return errors.Join(append(errs, h.Core.SettleAll(h.t.Context()))...)
+	return errors.Join(append(errs, h.Core.BookPayments(h.t.Context()))...)
 }
 
 // tryWork is a worker that may meet faults.
@@ -225,7 +225,7 @@ func (h *history) wait() {
 
 func (h *history) comeBack() {
 	if len(h.pages) > 0 {
-		_, _, err := h.Core.Returned(h.t.Context(), pick(h, h.pages...).IntentID, "")
+		_, _, err := h.Core.CheckPayment(h.t.Context(), platform.Anonymous("", ""), pick(h, h.pages...).IntentID)
 		h.tell("come back: %v", err)
 	}
 }
@@ -314,7 +314,7 @@ func (h *history) finish() {
 	assert.Equal(h.t, len(h.paid) > 0, tier == apitypes.Verified, "verified")
 	for _, page := range h.pages {
 		state := platformtest.Intent(h.account.Get("/v1/account/payments/" + page.IntentID).Want(http.StatusOK)).State
-		assert.Equal(h.t, h.paid[page.IntentID], state == billing.Succeeded, "a payment is %s", state)
+		assert.Equal(h.t, h.paid[page.IntentID], state == apitypes.PaymentSucceeded, "a payment is %s", state)
 	}
 	assert.Empty(h.t, h.Audit())
 

@@ -4,103 +4,56 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/entitlement"
+	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/ledger"
 )
 
-// Support is the work that only someone with the database's URL may do. Its
-// methods name an account by id or by email address.
-type Support struct {
-	Pool   *pgxpool.Pool
-	Ledger *ledger.Ledger
-	Now    func() time.Time
-}
-
-// supportCase is an account that the operator has locked.
-type supportCase struct {
-	Profile
-	tx     *postgres.Tx
-	caller Caller
-	now    time.Time
-}
-
-func (sc supportCase) record(what EventType, subjects ...string) {
-	record(sc.tx, sc.caller, sc.now, what, subjects...)
-}
-
-// change runs work on an account that is still open.
-func (s Support) change(ctx context.Context, account string, work func(supportCase) error) error {
-	return postgres.InTx(ctx, s.Pool, func(tx *postgres.Tx) error {
-		accountID, err := findAccount(ctx, tx, account)
-		if err != nil {
-			return err
-		}
-		if _, err := entitlement.Lock(ctx, tx, accountID); err != nil {
-			return err
-		}
-		profiles, err := readProfiles(ctx, s.Ledger, tx, accountID)
-		if err != nil {
-			return err
-		}
-		if profiles[accountID].Closed {
-			return fmt.Errorf("%s has been closed", accountID)
-		}
-		return work(supportCase{Profile: profiles[accountID], tx: tx, caller: Caller{AccountID: accountID, actor: actorOperator}, now: s.Now()})
-	})
-}
-
-// Show returns an account with its keys.
-func (s Support) Show(ctx context.Context, account string) (Dossier, error) {
-	return readDossier(ctx, s.Ledger, s.Pool, account)
-}
-
-// SetBlocked stops, or lets go on, every key that an account has or will have.
-func (s Support) SetBlocked(ctx context.Context, account string, blocked bool) error {
-	return s.change(ctx, account, func(sc supportCase) error {
+// SetAccountBlocked stops, or lets go on, every key that an account has or will
+// have. Like the seller's other operations, it takes the account's id or address.
+func (c *Core) SetAccountBlocked(ctx context.Context, p Principal, account string, blocked bool) error {
+	return c.changeAccount(ctx, p, ActionSetAccountBlocked, account, func(ch change) error {
 		switch {
-		case sc.Blocked == blocked:
+		case ch.standing.Blocked == blocked:
 			return nil
 		case blocked:
-			sc.record(AccountBlocked, "")
+			ch.record(apitypes.EventAccountBlocked, "")
 		default:
-			sc.record(AccountUnblocked, "")
+			ch.record(apitypes.EventAccountUnblocked, "")
 		}
-		return entitlement.SetStanding(ctx, sc.tx, sc.AccountID, entitlement.Standing{Tier: sc.Tier, Blocked: blocked, MustVerify: sc.MustVerify})
+		return ch.setBlocked(ctx, blocked)
 	})
 }
 
-// Grant gives an account credits, once for each reference. booked is false if
-// the same grant has been made before.
-func (s Support) Grant(ctx context.Context, account string, credits int64, reference string) (booked bool, err error) {
-	reference = strings.TrimSpace(reference)
-	if credits < 1 || credits > contracts.MaxCredits || reference == "" {
-		return false, errors.New("a grant needs from 1 to 10^12 credits, and a reference")
-	}
-	// The book is for ever, and a reference could hold an address.
-	cause := "grant:" + hex.EncodeToString(hashToken(reference)[:16])
-	err = s.change(ctx, account, func(sc supportCase) error {
-		earlier, err := s.Ledger.Funded(ctx, sc.tx, sc.AccountID, cause)
+// GrantCredits gives an account credits, once for each reference. booked is false
+// if the same grant has been made before.
+func (c *Core) GrantCredits(ctx context.Context, p Principal, account string, credits int64, reference string) (booked bool, err error) {
+	err = c.changeAccount(ctx, p, ActionGrantCredits, account, func(ch change) error {
+		reference = strings.TrimSpace(reference)
+		if credits < 1 || credits > contracts.MaxCredits || reference == "" {
+			return envelope.Invalid("A grant needs from 1 to 10^12 credits, and a reference.")
+		}
+		// The book is for ever, and a reference could hold an address.
+		cause := "grant:" + hex.EncodeToString(hashToken(reference)[:16])
+		earlier, err := c.ledger.Funded(ctx, ch.tx, ch.accountID, cause)
 		switch {
 		case err != nil || earlier == credits:
 			return err
 		case earlier != 0:
-			return fmt.Errorf("this reference has granted %d credits already; use another for a new grant", earlier)
+			return envelope.Invalid("This reference has granted %d credits already. Use another for a new grant.", earlier)
 		}
 		booked = true
-		s.Ledger.Fund(sc.tx, ledger.Funding{AccountID: sc.AccountID, Provenance: apitypes.Granted, Credits: credits, Cause: cause, At: sc.now})
-		sc.record(CreditsGranted, strconv.FormatInt(credits, 10))
+		c.ledger.Fund(ch.tx, ledger.Funding{AccountID: ch.accountID, Provenance: apitypes.Granted, Credits: credits, Cause: cause, At: ch.now})
+		ch.record(apitypes.EventCreditsGranted, strconv.FormatInt(credits, 10))
 		return nil
 	})
 	return booked, err
@@ -108,86 +61,128 @@ func (s Support) Grant(ctx context.Context, account string, credits int64, refer
 
 // SetEmail hands an account to another address. Logins through the old one end,
 // and the new owner reviews the keys at their first.
-func (s Support) SetEmail(ctx context.Context, account, newEmail string) error {
-	email, err := parseAddress("The new address", newEmail)
-	if err != nil {
-		return err
-	}
-	err = s.change(ctx, account, func(sc supportCase) error {
-		sc.tx.Queue(`UPDATE platform.accounts SET email = $2, email_key = $3 WHERE account_id = $1`, sc.AccountID, email.text, email.key)
-		sc.forgetOwner()
-		sc.record(EmailChanged, "")
+func (c *Core) SetEmail(ctx context.Context, p Principal, account, newEmail string) error {
+	err := c.changeAccount(ctx, p, ActionSetEmail, account, func(ch change) error {
+		email, err := parseAddress("The new address", newEmail)
+		if err != nil {
+			return err
+		}
+		ch.tx.Queue(`UPDATE platform.accounts SET email = $2, email_key = $3 WHERE account_id = $1`, ch.accountID, email.text, email.key)
+		ch.forgetOwner()
+		ch.record(apitypes.EventEmailChanged, "")
 		return nil
 	})
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == pgerrcode.UniqueViolation {
-		return errors.New("another account has that address")
+		return envelope.New(envelope.EmailExists, "That address belongs to another account.")
 	}
 	return err
 }
 
-// Close ends an account for good: it revokes everything and erases the address.
-// It returns the unspent bought credits, counting granted ones as spent first.
-func (s Support) Close(ctx context.Context, account string) (unspentBought int64, err error) {
-	err = s.change(ctx, account, func(sc supportCase) error {
-		unspentBought = max(0, min(sc.Balance.Bought, sc.Balance.Remaining))
-		sc.tx.Queue(`UPDATE platform.accounts SET email = NULL, email_key = NULL, closed_at = $2 WHERE account_id = $1`, sc.AccountID, sc.now)
-		sc.forgetOwner()
-		if _, err := revokeAllBut(ctx, sc.tx, sc.caller, sc.now, keepNone); err != nil {
+// CloseAccount ends an account for good: it revokes everything and erases the
+// address. It returns the unspent bought credits, counting granted ones as spent first.
+func (c *Core) CloseAccount(ctx context.Context, p Principal, account string) (unspentBought int64, err error) {
+	err = c.changeAccount(ctx, p, ActionCloseAccount, account, func(ch change) error {
+		balances, err := c.ledger.Balances(ctx, ch.tx, ch.accountID)
+		if err != nil {
 			return err
 		}
-		sc.record(AccountClosed, "")
-		return entitlement.SetStanding(ctx, sc.tx, sc.AccountID, entitlement.Standing{Tier: sc.Tier, Blocked: true})
+		unspentBought = max(0, min(balances[ch.accountID].Bought, balances[ch.accountID].Remaining))
+		ch.tx.Queue(`UPDATE platform.accounts SET email = NULL, email_key = NULL, closed_at = $2 WHERE account_id = $1`, ch.accountID, ch.now)
+		ch.forgetOwner()
+		if _, err := ch.revokeAllKeysBut(ctx, keepNone); err != nil {
+			return err
+		}
+		ch.record(apitypes.EventAccountClosed, "")
+		return ch.setBlocked(ctx, true)
 	})
 	return unspentBought, err
 }
 
-func (sc supportCase) forgetOwner() {
-	sc.tx.Queue(`UPDATE platform.accounts SET proven_at = NULL, reviewed_at = NULL WHERE account_id = $1`, sc.AccountID)
-	sc.tx.Queue(`DELETE FROM platform.login_tokens WHERE account_id = $1`, sc.AccountID)
-	sc.tx.Queue(`DELETE FROM platform.owner_sessions WHERE account_id = $1`, sc.AccountID)
-	entitlement.Disown(sc.tx, sc.AccountID)
-}
-
 // SetKeyBlocked stops one key, or lets it go on.
-func (s Support) SetKeyBlocked(ctx context.Context, keyID string, blocked bool) error {
-	state, what := entitlement.Active, KeyUnblocked
+func (c *Core) SetKeyBlocked(ctx context.Context, p Principal, keyID string, blocked bool) error {
+	state, what := entitlement.Active, apitypes.EventKeyUnblocked
 	if blocked {
-		state, what = entitlement.Blocked, KeyBlocked
+		state, what = entitlement.Blocked, apitypes.EventKeyBlocked
 	}
-	return s.changeKey(ctx, keyID, func(sc supportCase, keyID string) error {
-		changed, err := entitlement.SetState(ctx, sc.tx, []string{keyID}, state, sc.now)
-		sc.record(what, changed...)
+	return c.changeKey(ctx, p, ActionSetKeyBlocked, keyID, func(ch change, keyID string) error {
+		changed, err := entitlement.SetState(ctx, ch.tx, []string{keyID}, state, ch.now)
+		ch.record(what, changed...)
 		return err
 	})
 }
 
 // MakeOperator gives a key the operator flag, which lasts until it is rotated.
-func (s Support) MakeOperator(ctx context.Context, keyID string) error {
-	return s.changeKey(ctx, keyID, func(sc supportCase, keyID string) error {
-		entitlement.GrantOperator(sc.tx, keyID)
-		sc.record(KeyMadeOperator, keyID)
+func (c *Core) MakeOperator(ctx context.Context, p Principal, keyID string) error {
+	return c.changeKey(ctx, p, ActionMakeOperator, keyID, func(ch change, keyID string) error {
+		entitlement.GrantOperator(ch.tx, keyID)
+		ch.record(apitypes.EventKeyMadeOperator, keyID)
 		return nil
 	})
 }
 
-// changeKey runs work on a live key.
-func (s Support) changeKey(ctx context.Context, keyID string, work func(sc supportCase, keyID string) error) error {
+// changeAccount authorises an action, and runs work on the account that has an id or an address.
+func (c *Core) changeAccount(ctx context.Context, p Principal, action Action, idOrEmail string, work func(change) error) error {
+	if err := c.authorize(ctx, p, action); err != nil {
+		return err
+	}
+	accountID, err := c.findAccount(ctx, idOrEmail)
+	if err != nil {
+		return err
+	}
+	return c.changeUnlessClosed(ctx, p, accountID, work)
+}
+
+// changeKey authorises an action, and runs work on a live key of any account.
+func (c *Core) changeKey(ctx context.Context, p Principal, action Action, keyID string, work func(ch change, keyID string) error) error {
+	if err := c.authorize(ctx, p, action); err != nil {
+		return err
+	}
 	keyID = strings.TrimSpace(keyID)
-	records, err := entitlement.Records(ctx, s.Pool, keyID)
+	records, err := entitlement.Records(ctx, c.pool, keyID)
 	if err != nil {
 		return err
 	}
 	if records[keyID] == nil {
-		return errors.New("no key has this id; an id starts with key_, and `forumd account show` lists them")
+		return envelope.New(envelope.NotFound, "No key has this id. An id starts with key_, and `forumd account show` lists them.")
 	}
-	return s.change(ctx, records[keyID].AccountID, func(sc supportCase) error {
-		key, err := ownKey(ctx, sc.tx, sc.caller, keyID)
+	return c.changeUnlessClosed(ctx, p, records[keyID].AccountID, func(ch change) error {
+		key, err := findKey(ctx, ch.tx, ch.accountID, keyID)
 		if err != nil {
 			return err
 		}
 		if key.State == entitlement.Revoked {
-			return fmt.Errorf("%s has been revoked", keyID)
+			return envelope.Invalid("%s has been revoked.", keyID)
 		}
-		return work(sc, keyID)
+		return work(ch, keyID)
 	})
+}
+
+func (c *Core) changeUnlessClosed(ctx context.Context, p Principal, accountID string, work func(change) error) error {
+	return postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error {
+		ch, err := c.lock(ctx, tx, p, accountID)
+		if err != nil {
+			return err
+		}
+		var closed bool
+		if err := tx.QueryRow(ctx, `SELECT closed_at IS NOT NULL FROM platform.accounts WHERE account_id = $1`, accountID).Scan(&closed); err != nil {
+			return err
+		}
+		if closed {
+			return envelope.Invalid("%s has been closed.", accountID)
+		}
+		return work(ch)
+	})
+}
+
+func (ch change) setBlocked(ctx context.Context, blocked bool) error {
+	standing := ch.standing
+	standing.Blocked = blocked
+	return entitlement.SetStanding(ctx, ch.tx, ch.accountID, standing)
+}
+
+func (ch change) forgetOwner() {
+	ch.tx.Queue(`UPDATE platform.accounts SET proven_at = NULL, reviewed_at = NULL WHERE account_id = $1`, ch.accountID)
+	ch.tx.Queue(`DELETE FROM platform.login_tokens WHERE account_id = $1`, ch.accountID)
+	ch.tx.Queue(`DELETE FROM platform.owner_sessions WHERE account_id = $1`, ch.accountID)
+	entitlement.Disown(ch.tx, ch.accountID)
 }

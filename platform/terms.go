@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
@@ -37,7 +38,14 @@ func (c *Core) publishTerms(ctx context.Context) error {
 }
 
 // Terms returns a published version of the Terms, or for "" the current one.
-func (c *Core) Terms(ctx context.Context, version string) (contracts.Terms, error) {
+func (c *Core) Terms(ctx context.Context, p Principal, version string) (contracts.Terms, error) {
+	if err := c.authorize(ctx, p, ActionGetTerms); err != nil {
+		return contracts.Terms{}, err
+	}
+	return c.findTerms(ctx, strings.TrimSpace(version))
+}
+
+func (c *Core) findTerms(ctx context.Context, version string) (contracts.Terms, error) {
 	if current := c.Contracts.CurrentTerms(); version == "" || version == current.Version {
 		return current, nil
 	}

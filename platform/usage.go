@@ -15,38 +15,35 @@ const (
 	shownEntries = 50
 )
 
-// Usage is an account's recent spend, and its balance with where that came from.
-type Usage struct {
-	Usage   []apitypes.Usage `json:"usage"`
-	Balance struct {
-		apitypes.Balance
-		Entries []apitypes.Entry `json:"entries"`
-	} `json:"balance"`
-}
-
-// Usage returns the caller's usage and balance as of one moment, which is no
+// Usage returns the account's usage and balance as of one moment, which is no
 // earlier than the last call that was answered.
-func (c *Core) Usage(ctx context.Context, caller Caller) (view Usage, err error) {
-	if _, err := c.Profile(ctx, caller); err != nil {
+func (c *Core) Usage(ctx context.Context, p Principal) (view apitypes.UsageView, err error) {
+	if err := c.authorize(ctx, p, ActionGetUsage); err != nil {
+		return view, err
+	}
+	if _, err := c.currentProfile(ctx, p.accountID, p.requestID); err != nil {
 		return view, err
 	}
 	err = postgres.InSnapshot(ctx, c.pool, func(tx *postgres.Tx) error {
-		balances, err := c.ledger.Balances(ctx, tx, caller.AccountID)
+		balances, err := c.ledger.Balances(ctx, tx, p.accountID)
 		if err != nil {
 			return err
 		}
-		view.Balance.Balance = balances[caller.AccountID].Balance
-		if view.Balance.Entries, err = c.ledger.Entries(ctx, tx, caller.AccountID, shownEntries); err != nil {
+		view.Balance.Balance = balances[p.accountID].Balance
+		if view.Balance.Entries, err = c.ledger.Entries(ctx, tx, p.accountID, shownEntries); err != nil {
 			return err
 		}
-		view.Usage, err = c.ledger.UsageSince(ctx, tx, caller.AccountID, c.now().AddDate(0, 0, 1-UsageDays))
+		view.Usage, err = c.ledger.UsageSince(ctx, tx, p.accountID, c.now().AddDate(0, 0, 1-UsageDays))
 		return err
 	})
 	return view, err
 }
 
-// Statement returns the caller's statement for a UTC month.
-func (c *Core) Statement(ctx context.Context, caller Caller, year int, month time.Month) (ledger.Statement, error) {
+// Statement returns the account's statement for a UTC month.
+func (c *Core) Statement(ctx context.Context, p Principal, year int, month time.Month) (ledger.Statement, error) {
+	if err := c.authorize(ctx, p, ActionGetStatement); err != nil {
+		return ledger.Statement{}, err
+	}
 	from := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
-	return c.ledger.Statement(ctx, caller.AccountID, from, from.AddDate(0, 1, 0))
+	return c.ledger.Statement(ctx, p.accountID, from, from.AddDate(0, 1, 0))
 }

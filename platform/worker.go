@@ -34,15 +34,6 @@ func (c *Core) jobConfig() *river.Config {
 	}
 }
 
-// enqueue adds a job that runs only if tx commits.
-func (c *Core) enqueue(ctx context.Context, tx *postgres.Tx, job river.JobArgs) error {
-	driver, err := tx.Driver(ctx)
-	if err == nil {
-		_, err = c.jobs.InsertTx(ctx, driver, job, nil)
-	}
-	return err
-}
-
 // warningsOnly keeps River's running commentary out of the log.
 type warningsOnly struct{ slog.Handler }
 
@@ -69,8 +60,8 @@ func (mailRetries) NextRetry(job *rivertype.JobRow) time.Time {
 func (c *Core) Work(ctx context.Context, send mailer.Sender) error {
 	config := c.jobConfig()
 	config.Workers = river.NewWorkers()
-	river.AddWorker(config.Workers, &loginMailer{postman: postman{c, send}})
-	river.AddWorker(config.Workers, &lowBalanceMailer{postman: postman{c, send}})
+	river.AddWorker(config.Workers, &loginMailer{mailSender: mailSender{c, send}})
+	river.AddWorker(config.Workers, &lowBalanceMailer{mailSender: mailSender{c, send}})
 	config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 32}}
 	config.FetchCooldown, config.FetchPollInterval = 10*time.Millisecond, 200*time.Millisecond
 	config.JobTimeout, config.RescueStuckJobsAfter, config.SoftStopTimeout = 30*time.Second, time.Minute, 5*time.Second
@@ -88,7 +79,7 @@ func (c *Core) Work(ctx context.Context, send mailer.Sender) error {
 	}
 
 	periodic.RunAll(ctx, c.Log, append(c.bridge.Tasks(),
-		periodic.Task{Name: "book payments", Every: 250 * time.Millisecond, Timeout: 10 * time.Second, Do: c.SettleAll},
+		periodic.Task{Name: "book payments", Every: 250 * time.Millisecond, Timeout: 10 * time.Second, Do: c.BookPayments},
 		periodic.Task{Name: "low-balance mail", Every: time.Second, Timeout: 10 * time.Second, Do: c.queueLowBalanceMail},
 		periodic.Task{Name: "job backlog", Every: 10 * time.Second, Timeout: 5 * time.Second, Do: c.measureBacklog},
 		periodic.Task{Name: "prune", Every: time.Minute, Timeout: 50 * time.Second, Do: c.Prune},

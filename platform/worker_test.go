@@ -31,7 +31,7 @@ func TestOneLowBalanceMailForEachFall(t *testing.T) {
 	assert.Contains(t, mail, "below 100 credits")
 	assert.Equal(t, p.Core.Links.Pay(a.ID), mail.Link())
 
-	require.NoError(t, p.Core.SetLowMark(t.Context(), owner, 5000))
+	require.NoError(t, p.Core.SetLowBalanceThreshold(t.Context(), owner, 5000))
 	p.Pay(a.TopUp(1000))
 	p.Spend(a, "weather", 6000)
 	assert.Contains(t, p.Mail.Next(a.Email), "below 5,000 credits, and is now 4,040")

@@ -2,13 +2,14 @@ package main
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"forum.bot/forum/ledger"
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/platform"
 )
 
@@ -37,25 +38,29 @@ type onKey struct {
 	KeyID string `arg:"" help:"A key's id, which starts with key_."`
 }
 
-func (h *host) support(ctx context.Context, work func(platform.Support) error) error {
+// operate runs one of Core's operations as a host command.
+func (h *host) operate(ctx context.Context, work func(*platform.Core, platform.Principal) error) error {
 	return h.with(ctx, func(pool *pgxpool.Pool) error {
-		book, err := ledger.New(ctx, pool)
+		core, err := platform.NewForCommands(ctx, pool, time.Now)
 		if err != nil {
 			return err
 		}
-		return work(platform.Support{Pool: pool, Ledger: book, Now: time.Now})
+		return work(core, platform.HostCommand())
 	})
 }
 
-type accountShow struct{ onAccount }
+type accountShow struct {
+	onAccount
+	Before string `env:"-" help:"For the next page of keys: the page.next_before of the previous one." placeholder:"CURSOR"`
+}
 
 func (a *accountShow) Run(ctx context.Context) error {
-	return a.support(ctx, func(s platform.Support) error {
-		dossier, err := s.Show(ctx, a.Account)
+	return a.operate(ctx, func(core *platform.Core, p platform.Principal) error {
+		details, err := core.InspectAccount(ctx, p, apitypes.InspectRequest{Account: a.Account, PageRequest: apitypes.PageRequest{Before: strings.TrimSpace(a.Before)}})
 		if err != nil {
 			return err
 		}
-		text, err := json.Marshal(dossier, jsontext.WithIndent("  "))
+		text, err := json.Marshal(details, jsontext.WithIndent("  "))
 		return say(err, "%s", text)
 	})
 }
@@ -63,16 +68,16 @@ func (a *accountShow) Run(ctx context.Context) error {
 type accountBlock struct{ onAccount }
 
 func (a *accountBlock) Run(ctx context.Context) error {
-	return a.support(ctx, func(s platform.Support) error {
-		return say(s.SetBlocked(ctx, a.Account, true), "The account is blocked.")
+	return a.operate(ctx, func(core *platform.Core, p platform.Principal) error {
+		return say(core.SetAccountBlocked(ctx, p, a.Account, true), "The account is blocked.")
 	})
 }
 
 type accountUnblock struct{ onAccount }
 
 func (a *accountUnblock) Run(ctx context.Context) error {
-	return a.support(ctx, func(s platform.Support) error {
-		return say(s.SetBlocked(ctx, a.Account, false), "The account is not blocked.")
+	return a.operate(ctx, func(core *platform.Core, p platform.Principal) error {
+		return say(core.SetAccountBlocked(ctx, p, a.Account, false), "The account is not blocked.")
 	})
 }
 
@@ -83,8 +88,8 @@ type accountGrant struct {
 }
 
 func (a *accountGrant) Run(ctx context.Context) error {
-	return a.support(ctx, func(s platform.Support) error {
-		booked, err := s.Grant(ctx, a.Account, a.Credits, a.Reference)
+	return a.operate(ctx, func(core *platform.Core, p platform.Principal) error {
+		booked, err := core.GrantCredits(ctx, p, a.Account, a.Credits, a.Reference)
 		if !booked {
 			return say(err, "This grant was made before, so nothing was booked.")
 		}
@@ -98,16 +103,16 @@ type accountSetEmail struct {
 }
 
 func (a *accountSetEmail) Run(ctx context.Context) error {
-	return a.support(ctx, func(s platform.Support) error {
-		return say(s.SetEmail(ctx, a.Account, a.Email), "The address is changed, and logins through the old one have ended.")
+	return a.operate(ctx, func(core *platform.Core, p platform.Principal) error {
+		return say(core.SetEmail(ctx, p, a.Account, a.Email), "The address is changed, and logins through the old one have ended.")
 	})
 }
 
 type accountClose struct{ onAccount }
 
 func (a *accountClose) Run(ctx context.Context) error {
-	return a.support(ctx, func(s platform.Support) error {
-		unspent, err := s.Close(ctx, a.Account)
+	return a.operate(ctx, func(core *platform.Core, p platform.Principal) error {
+		unspent, err := core.CloseAccount(ctx, p, a.Account)
 		return say(err, "The account is closed. Unspent bought credits: %d", unspent)
 	})
 }
@@ -115,21 +120,23 @@ func (a *accountClose) Run(ctx context.Context) error {
 type keyBlock struct{ onKey }
 
 func (k *keyBlock) Run(ctx context.Context) error {
-	return k.support(ctx, func(s platform.Support) error { return say(s.SetKeyBlocked(ctx, k.KeyID, true), "The key is blocked.") })
+	return k.operate(ctx, func(core *platform.Core, p platform.Principal) error {
+		return say(core.SetKeyBlocked(ctx, p, k.KeyID, true), "The key is blocked.")
+	})
 }
 
 type keyUnblock struct{ onKey }
 
 func (k *keyUnblock) Run(ctx context.Context) error {
-	return k.support(ctx, func(s platform.Support) error {
-		return say(s.SetKeyBlocked(ctx, k.KeyID, false), "The key is not blocked.")
+	return k.operate(ctx, func(core *platform.Core, p platform.Principal) error {
+		return say(core.SetKeyBlocked(ctx, p, k.KeyID, false), "The key is not blocked.")
 	})
 }
 
 type keyOperator struct{ onKey }
 
 func (k *keyOperator) Run(ctx context.Context) error {
-	return k.support(ctx, func(s platform.Support) error {
-		return say(s.MakeOperator(ctx, k.KeyID), "The key has the operator flag.")
+	return k.operate(ctx, func(core *platform.Core, p platform.Principal) error {
+		return say(core.MakeOperator(ctx, p, k.KeyID), "The key has the operator flag.")
 	})
 }

@@ -10,11 +10,12 @@ import (
 	"slices"
 	"time"
 
+	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
 )
 
 // Code is an entry in the dictionary.
-type Code string
+type Code = apitypes.ErrorCode
 
 // The dictionary's codes.
 const (
@@ -42,12 +43,12 @@ const (
 	TopUp        = "top_up"
 )
 
-func (c Code) entry() contracts.ErrorEntry {
+func entryOf(c Code) contracts.ErrorEntry {
 	return contracts.Errors[slices.IndexFunc(contracts.Errors, func(e contracts.ErrorEntry) bool { return e.Code == string(c) })]
 }
 
-// Status returns the code's HTTP status.
-func (c Code) Status() int { return c.entry().Status }
+// Status returns a code's HTTP status.
+func Status(c Code) int { return entryOf(c).Status }
 
 // Error is a refusal or failure, worded for the caller.
 type Error struct {
@@ -101,22 +102,10 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
-// Body is an Error as JSON.
-type Body struct {
-	Type       string `json:"type"`
-	Code       Code   `json:"code"`
-	Message    string `json:"message"`
-	DocsURL    string `json:"docs_url"`
-	NextAction string `json:"next_action,omitempty"`
-	ActionURL  string `json:"action_url,omitempty"`
-	RetryAfter int64  `json:"retry_after,omitzero"`
-	RequestID  string `json:"request_id"`
-}
-
 // Body completes e from the dictionary. siteURL is where the error reference is.
-func (e *Error) Body(siteURL, requestID string) Body {
-	entry := e.Code.entry()
-	return Body{
+func (e *Error) Body(siteURL, requestID string) apitypes.Error {
+	entry := entryOf(e.Code)
+	return apitypes.Error{
 		Type:       entry.Type,
 		Code:       e.Code,
 		Message:    e.Message,

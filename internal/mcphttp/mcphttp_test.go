@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/mcphttp"
@@ -82,7 +83,7 @@ func TestToolErrorsAreEnvelopesAndFaultsAreLogged(t *testing.T) {
 		`{"fail":"panic"}`: envelope.InternalError, `{"fail":"fault"}`: envelope.InternalError, `{"fail":"overload"}`: envelope.Unavailable,
 		`{"fail":["hidden"]}`: envelope.InvalidParams, `{"other":"hidden"}`: envelope.InvalidParams,
 	} {
-		body := mcptest.Refusal[envelope.Body](client, "look", arguments)
+		body := mcptest.Refusal[apitypes.Error](client, "look", arguments)
 		assert.Equal(t, code, body.Code, arguments)
 		assert.NotEmpty(t, body.RequestID)
 		assert.NotContains(t, body.Message, "hidden")

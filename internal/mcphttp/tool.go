@@ -2,6 +2,7 @@ package mcphttp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/labstack/echo/v4"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -25,6 +27,8 @@ type Tool struct {
 	Destructive bool
 	// OpenWorld tools return what others than the operator wrote.
 	OpenWorld bool
+	// Input and Output, if set, are used in place of the schemas drawn from the types.
+	Input, Output *jsonschema.Schema
 }
 
 // Add offers run as a tool, with schemas drawn from its two struct types. The
@@ -38,7 +42,7 @@ func Add[In, Out any](s *Server, tool Tool, run func(echo.Context, In) (Out, err
 	}
 	s.tools.AddTool(&mcp.Tool{
 		Name: tool.Name, Title: tool.Title, Description: tool.Description,
-		InputSchema: schemaOf[In](), OutputSchema: schemaOf[Out](),
+		InputSchema: cmp.Or(tool.Input, schemaOf[In]()), OutputSchema: cmp.Or(tool.Output, schemaOf[Out]()),
 		Annotations: &mcp.ToolAnnotations{
 			ReadOnlyHint: tool.ReadOnly, IdempotentHint: tool.ReadOnly, DestructiveHint: &tool.Destructive, OpenWorldHint: &tool.OpenWorld,
 		},

@@ -54,14 +54,20 @@ var Strict = json.RejectUnknownMembers(true)
 // Its error is an invalid_params that names the field at fault.
 func Decode[T any](body []byte, options ...json.Options) (T, error) {
 	var value T
+	err := DecodeInto(body, &value, options...)
+	return value, err
+}
+
+// DecodeInto is [Decode] for a caller who has the value's memory already.
+func DecodeInto[T any](body []byte, value *T, options ...json.Options) error {
 	body = bytes.TrimPrefix(body, []byte(jsonerr.BOM))
-	if err := json.Unmarshal(body, &value, options...); err != nil && len(bytes.TrimSpace(body)) > 0 {
-		return value, envelope.Invalid("The body is not usable: %s.", jsonerr.Explain(body, err))
+	if err := json.Unmarshal(body, value, options...); err != nil && len(bytes.TrimSpace(body)) > 0 {
+		return envelope.Invalid("The body is not usable: %s.", jsonerr.Explain(body, err))
 	}
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
-		return value, envelope.Invalid("The body must be a JSON object.")
+		return envelope.Invalid("The body must be a JSON object.")
 	}
-	return value, nil
+	return nil
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}

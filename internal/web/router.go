@@ -127,7 +127,7 @@ func RequestID(c echo.Context) string { return c.Request().Header.Get(echo.Heade
 func RenderEnvelope(siteURL string) func(echo.Context, error) error {
 	return func(c echo.Context, err error) error {
 		body := envelope.From(err).Body(siteURL, RequestID(c))
-		status, header := body.Code.Status(), c.Response().Header()
+		status, header := envelope.Status(body.Code), c.Response().Header()
 		if body.RetryAfter > 0 {
 			header.Set(echo.HeaderRetryAfter, strconv.FormatInt(body.RetryAfter, 10))
 		}

@@ -1,72 +1,111 @@
 package api
 
 import (
-	"math"
-	"strconv"
+	"net/http"
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/web"
+	"forum.bot/forum/internal/operation"
 	"forum.bot/forum/platform"
 )
 
-type signupRequest struct {
-	Identity struct {
-		Type  string `json:"type"`
-		Email string `json:"email"`
-	} `json:"identity"`
-	TermsVersion string `json:"tos_version"`
+// accountPlaces is large because account reads share their trips to the database.
+const accountPlaces = 4096
+
+type signUpArguments struct {
+	Email        string `json:"email" jsonschema:"The address of the person responsible for the account, who can log in with it."`
+	TermsVersion string `json:"tos_version" jsonschema:"The version of the Terms that are accepted, from read_terms."`
 }
 
-func (s *server) signUp(c echo.Context) error {
-	request, err := decode[signupRequest](c)
-	if err != nil {
-		return err
-	}
-	if request.Identity.Type != "email" {
-		return envelope.Invalid(`identity.type must be "email", with the address in identity.email. "oauth" is reserved and not served yet.`)
-	}
-	welcome, replayed, err := s.core.SignUp(c.Request().Context(), platform.Signup{
-		Email: request.Identity.Email, TermsVersion: request.TermsVersion,
-		Marker: marker(c), Peer: s.proxies.Peer(c.Request()), RequestID: web.RequestID(c),
+func (a signUpArguments) request() apitypes.SignupRequest {
+	return apitypes.SignupRequest{Identity: apitypes.Identity{Type: apitypes.IdentityEmail, Email: a.Email}, TermsVersion: a.TermsVersion}
+}
+
+func (s *server) addAccounts() {
+	add(s, platform.ActionSignUp, route[apitypes.SignupRequest, apitypes.SignupResponse]{
+		Method: http.MethodPost, Path: "/v1/accounts", Tag: tagAccount,
+		Summary:     "Open an account",
+		Description: "The key works as soon as this is answered. So does the grant, unless the answer has verification_required.",
+		Params: []operation.Param[apitypes.SignupRequest]{
+			idempotencyKey(platform.SignupIdempotency, func(r *apitypes.SignupRequest) *string { return &r.IdempotencyKey }),
+		},
+		Body: &operation.Body[apitypes.SignupRequest]{Example: signUpArguments{exampleEmail, exampleTerms}.request()},
+		Answers: answer(http.StatusCreated, "The account, its first key and its grant.", apitypes.SignupResponse{
+			Account: apitypes.NewAccount{AccountID: exampleAccountID, Tier: apitypes.Untrusted, TermsVersion: exampleTerms, CreatedAt: exampleTime},
+			Key:     exampleIssuedKey, Grant: apitypes.Grant{Credits: 1000},
+		}),
+		Refusals: operation.Refusals{
+			envelope.InvalidParams: "A malformed address, an identity type other than email, a missing or reused Idempotency-Key, or a tos_version that is not current (next_action refetch_tos).",
+			envelope.EmailExists:   "", envelope.RateLimited: "",
+		},
+		RunIdempotent: s.core.SignUp,
+		Tool: &operation.Tool[apitypes.SignupRequest]{
+			Name: "sign_up", Title: "Open an account", Arguments: operation.ArgumentsOf(signUpArguments.request),
+			Description: "Opens an account in the name of an email address, and accepts the Terms for it. " +
+				"It takes no payment, and returns the account's free credits and its API key, a secret that cannot be looked up later.",
+		},
 	})
-	return created(c, welcome, replayed, err)
-}
 
-func (s *server) account(c echo.Context, caller platform.Caller) error {
-	account, err := s.core.Account(c.Request().Context(), caller)
-	return ok(c, account, err)
-}
+	add(s, platform.ActionGetAccount, route[operation.None, apitypes.AccountView]{
+		Method: http.MethodGet, Path: "/v1/account", Tag: tagAccount,
+		Summary:     "Read the account's tier, scope and balance",
+		Description: "Returns the account's tier, the products that it may call, and the credits left.",
+		Answers: answer(http.StatusOK, "The account.", apitypes.AccountView{
+			AccountID: exampleAccountID, Tier: apitypes.Untrusted, TermsVersion: exampleTerms,
+			Entitlements: apitypes.Entitlements{Scope: []string{"agentboard"}, Budget: apitypes.Budget{RemainingCredits: 1000}},
+		}),
+		Run:        operation.WithoutInput(s.core.Account),
+		Tool:       &operation.Tool[operation.None]{Name: "get_account", Title: "Read the account"},
+		Middleware: []echo.MiddlewareFunc{s.bound.Places(accountPlaces)},
+	})
 
-func (s *server) usage(c echo.Context, caller platform.Caller) error {
-	usage, err := s.core.Usage(c.Request().Context(), caller)
-	return ok(c, usage, err)
-}
+	add(s, platform.ActionGetUsage, route[operation.None, apitypes.UsageView]{
+		Method: http.MethodGet, Path: "/v1/account/usage", Tag: tagAccount,
+		Summary:     "Read 30 days of usage, and where the balance came from",
+		Description: "It includes every call that has been answered.",
+		Answers: answer(http.StatusOK, "Usage and balance.", apitypes.UsageView{
+			Usage: []apitypes.Usage{{Day: "2026-09-01", Product: "agentboard", KeyID: exampleKeyID, Outcome: apitypes.OK, Calls: 12, Credits: 12}},
+			Balance: apitypes.BalanceHistory{
+				Balance: exampleBalance,
+				Entries: []apitypes.Entry{{Credits: 1000, Provenance: apitypes.Granted, PricingVersion: "9f2c1e7", OccurredAt: exampleTime}},
+			},
+		}),
+		Run: operation.WithoutInput(s.core.Usage),
+		Tool: &operation.Tool[operation.None]{
+			Name: "get_usage", Title: "Read usage", Description: "Returns recent calls and credits by day, product and key, and where the balance came from.",
+		},
+	})
 
-type eventList struct {
-	Events []platform.Event `json:"events"`
-	Page   page             `json:"page"`
-}
+	add(s, platform.ActionListEvents, route[apitypes.PageRequest, apitypes.EventList]{
+		Method: http.MethodGet, Path: "/v1/account/events", Tag: tagAccount,
+		Summary:     "List what has happened to the account",
+		Description: "Keys, logins, payments and the seller's actions, newest first. before may be the number of any event.",
+		Paging:      paged(platform.DefaultPageSize, func(list *apitypes.EventList) *apitypes.Page { return &list.Page }),
+		Answers: answer(http.StatusOK, "One page.", apitypes.EventList{Events: []apitypes.Event{
+			{Number: 1, Type: apitypes.EventAccountOpened, Subject: exampleKeyID, Actor: "signup", RequestID: "req_9k2m4p6r8t0v2a1b3c5d", OccurredAt: exampleTime},
+		}}),
+		Run: s.core.ListEvents,
+	})
 
-func (s *server) events(c echo.Context, caller platform.Caller) error {
-	size, err := pageSize(c)
-	if err != nil {
-		return err
-	}
-	before, err := number(c, "before", 0, math.MaxInt64)
-	if err != nil {
-		return err
-	}
-	var list eventList
-	list.Events, err = s.core.Events(c.Request().Context(), caller, before, size)
-	if n := len(list.Events); n > 0 && list.Events[n-1].Number > 1 {
-		list.Page = s.nextPage(c, strconv.FormatInt(list.Events[n-1].Number, 10), size)
-	}
-	return ok(c, list, err)
-}
-
-func (s *server) inspect(c echo.Context, caller platform.Caller) error {
-	dossier, err := s.core.Inspect(c.Request().Context(), caller, web.Param(c, "account"))
-	return ok(c, dossier, err)
+	add(s, platform.ActionInspectAccount, route[apitypes.InspectRequest, apitypes.AccountDetails]{
+		Method: http.MethodGet, Path: "/v1/operator/accounts/{account}", Tag: tagOperator,
+		Summary:     "Read any account",
+		Description: "Needs a key to which the seller has given the operator flag. The keys are paged as they are at /v1/keys.",
+		Params: []operation.Param[apitypes.InspectRequest]{
+			operation.Path("account", "An account id or an email address.", exampleAccountID, func(r *apitypes.InspectRequest) *string { return &r.Account }),
+		},
+		Paging: &operation.Paging[apitypes.InspectRequest, apitypes.AccountDetails]{
+			Size:    platform.KeyPageSize,
+			Request: func(r *apitypes.InspectRequest) *apitypes.PageRequest { return &r.PageRequest },
+			Page:    func(details *apitypes.AccountDetails) *apitypes.Page { return &details.Page },
+		},
+		Answers: answer(http.StatusOK, "The account and its keys.", apitypes.AccountDetails{KeyList: exampleKeys, Profile: apitypes.Profile{
+			AccountID: exampleAccountID, Email: exampleEmail, Tier: apitypes.Untrusted, TermsVersion: exampleTerms, CreatedAt: exampleTime,
+			Balance: exampleBalance, LowBalanceThreshold: 100,
+		}}),
+		Refusals: operation.Refusals{envelope.OperatorRequired: "", envelope.NotFound: "No account has this id or address."},
+		Run:      s.core.InspectAccount,
+	})
 }

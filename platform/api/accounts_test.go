@@ -36,9 +36,9 @@ func TestSignupGrantsOnce(t *testing.T) {
 		assert.Equal(t, string(replay.Body), body)
 	}
 
-	welcome := apitest.Decode[platform.Welcome](replay)
-	account := apitest.Decode[platform.Account](p.API.As(welcome.Key.Secret).Get("/v1/account").Want(http.StatusOK))
-	assert.EqualValues(t, 1000, welcome.Grant.Credits)
+	signup := apitest.Decode[apitypes.SignupResponse](replay)
+	account := apitest.Decode[apitypes.AccountView](p.API.As(signup.Key.Secret).Get("/v1/account").Want(http.StatusOK))
+	assert.EqualValues(t, 1000, signup.Grant.Credits)
 	assert.EqualValues(t, 1000, account.Entitlements.Budget.RemainingCredits)
 	assert.Equal(t, apitypes.Untrusted, account.Tier)
 	assert.Equal(t, []string{"agentboard"}, account.Entitlements.Scope)
@@ -74,8 +74,8 @@ func TestSignupRefusals(t *testing.T) {
 	}
 	oauth := p.API.Once().Post("/v1/accounts", strings.Replace(body, `"type":"email"`, `"type":"oauth"`, 1))
 	assert.Contains(t, oauth.WantError(envelope.InvalidParams).Message, "reserved")
-	for _, marker := range []string{"", "1234567", strings.Repeat("x", 129)} {
-		assert.Contains(t, p.API.With("Idempotency-Key", marker).Post("/v1/accounts", body).WantError(envelope.InvalidParams).Message, "Idempotency-Key")
+	for _, idempotencyKey := range []string{"", "1234567", strings.Repeat("x", 129)} {
+		assert.Contains(t, p.API.With("Idempotency-Key", idempotencyKey).Post("/v1/accounts", body).WantError(envelope.InvalidParams).Message, "Idempotency-Key")
 	}
 	p.API.With("Idempotency-Key", "12345678").Post("/v1/accounts", body).Want(http.StatusCreated)
 	p.API.With("Idempotency-Key", `"12345678"`).Post("/v1/accounts", body).Want(http.StatusCreated)
@@ -104,8 +104,9 @@ func TestSignupLimit(t *testing.T) {
 
 	p.Clock.Advance(24 * time.Hour)
 	for i := range 4 {
-		_, _, err := p.Core.SignUp(t.Context(), platform.Signup{
-			Email: fmt.Sprint("lee+", i, "@example.com"), TermsVersion: "2026-08-24-draft.1", Marker: fmt.Sprint("marker-", i), Peer: fmt.Sprint("peer ", i),
+		_, _, err := p.Core.SignUp(t.Context(), platform.Anonymous(fmt.Sprint("peer ", i), ""), apitypes.SignupRequest{
+			Identity:     apitypes.Identity{Type: apitypes.IdentityEmail, Email: fmt.Sprint("lee+", i, "@example.com")},
+			TermsVersion: "2026-08-24-draft.1", IdempotencyKey: fmt.Sprint("attempt-", i),
 		})
 		assert.Equal(t, i == 3, envelope.Is(err, envelope.RateLimited), "one mailbox from many peers: %v", err)
 	}
@@ -122,7 +123,7 @@ func TestUsageCoversThirtyDays(t *testing.T) {
 	p.Spend(a, "weather", 3)
 	p.Spend(a, "weather", 3)
 
-	usage := apitest.Decode[platform.Usage](a.Get("/v1/account/usage").Want(http.StatusOK))
+	usage := apitest.Decode[apitypes.UsageView](a.Get("/v1/account/usage").Want(http.StatusOK))
 	assert.Equal(t, []apitypes.Usage{
 		{Day: p.Clock.Now().Format(time.DateOnly), Product: "weather", KeyID: a.Key.KeyID, Outcome: apitypes.OK, Calls: 2, Credits: 6},
 		{Day: oldest, Product: "weather", KeyID: a.Key.KeyID, Outcome: apitypes.OK, Calls: 1, Credits: 3},
@@ -141,27 +142,27 @@ func TestEventsArePaged(t *testing.T) {
 	p := start(t)
 	a := p.SignUp()
 	issued := a.Post("/v1/keys", "")
-	key := apitest.Decode[platform.IssuedKey](issued)
+	key := apitest.Decode[apitypes.IssuedKey](issued)
 	a.Do(http.MethodDelete, "/v1/keys/"+key.KeyID, "").Want(http.StatusNoContent)
 	p.Pay(a.TopUp(1000))
 
-	var events []platform.Event
+	var events []apitypes.Event
 	for next := "/v1/account/events?limit=2"; next != ""; {
 		list := apitest.Decode[struct {
-			Events []platform.Event `json:"events"`
+			Events []apitypes.Event `json:"events"`
 			Page   page             `json:"page"`
 		}](a.Get(next).Want(http.StatusOK))
 		events, next = append(events, list.Events...), list.Page.NextURL
 	}
-	var types []platform.EventType
+	var types []apitypes.EventType
 	for _, event := range events {
 		types = append(types, event.Type)
 	}
-	require.Equal(t, []platform.EventType{
-		platform.AccountVerified, platform.PaymentCredited, platform.PaymentOpened, platform.KeyRevoked, platform.KeyIssued, platform.AccountOpened,
+	require.Equal(t, []apitypes.EventType{
+		apitypes.EventAccountVerified, apitypes.EventPaymentCredited, apitypes.EventPaymentOpened, apitypes.EventKeyRevoked, apitypes.EventKeyIssued, apitypes.EventAccountOpened,
 	}, types)
-	assert.Equal(t, platform.Event{
-		Number: 2, Type: platform.KeyIssued, Subject: key.KeyID, Actor: a.Key.KeyID, RequestID: issued.Header.Get("X-Request-Id"), OccurredAt: key.CreatedAt,
+	assert.Equal(t, apitypes.Event{
+		Number: 2, Type: apitypes.EventKeyIssued, Subject: key.KeyID, Actor: a.Key.KeyID, RequestID: issued.Header.Get("X-Request-Id"), OccurredAt: key.CreatedAt,
 	}, events[4])
 }
 
@@ -170,13 +171,13 @@ func TestOperatorRoute(t *testing.T) {
 	operator, other := p.SignUp(), p.SignUp()
 	operator.Get("/v1/operator/accounts/" + other.ID).WantError(envelope.OperatorRequired)
 
-	require.NoError(t, p.Support.MakeOperator(t.Context(), operator.Key.KeyID))
+	require.NoError(t, p.Commands.MakeOperator(t.Context(), platform.HostCommand(), operator.Key.KeyID))
 	for _, name := range []string{other.ID, strings.ToUpper(other.Email), strings.Replace(other.Email, "@", "%40", 1)} {
-		dossier := apitest.Decode[platform.Dossier](operator.Get("/v1/operator/accounts/" + name).Want(http.StatusOK))
-		assert.Equal(t, other.Email, dossier.Email)
+		details := apitest.Decode[apitypes.AccountDetails](operator.Get("/v1/operator/accounts/" + name).Want(http.StatusOK))
+		assert.Equal(t, other.Email, details.Email)
 	}
 	operator.Get("/v1/operator/accounts/nobody").WantError(envelope.NotFound)
 
-	successor := apitest.Decode[platform.IssuedKey](operator.Post("/v1/keys/"+operator.Key.KeyID+"/rotate", ""))
+	successor := apitest.Decode[apitypes.IssuedKey](operator.Post("/v1/keys/"+operator.Key.KeyID+"/rotate", ""))
 	p.API.As(successor.Secret).Get("/v1/operator/accounts/" + other.ID).WantError(envelope.OperatorRequired)
 }

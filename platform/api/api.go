@@ -1,105 +1,162 @@
-// Package api serves Core as the platform's HTTP API, which openapi.json
-// describes. Handlers decode, call one operation and encode.
+// Package api serves Core as the platform's HTTP API and its MCP tools. Each
+// operation is declared here once, and openapi.json is made from the declarations:
+// run `make openapi` after changing one. The rules are all in Core.
 package api
 
 import (
-	"net/http"
+	"reflect"
 	"time"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/labstack/echo/v4"
 
-	"forum.bot/forum"
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/catalogue"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/operation"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/platform"
 )
 
 const (
-	// accountPlaces is large because account reads share their trips to the database.
-	accountPlaces = 4096
+	maxBodyBytes = 64 << 10
 	// requestTimeout leaves room for the Bridge's own deadline on the provider.
 	requestTimeout = 12 * time.Second
+)
+
+const (
+	tagDiscovery = "Discovery"
+	tagAccount   = "Account"
+	tagPayments  = "Payments"
+	tagKeys      = "Keys"
+	tagLogin     = "Login"
+	tagOperator  = "Operator"
+
+	keyBearer     = "forumKey"
+	sessionBearer = "forumSession"
 )
 
 type server struct {
 	core    *platform.Core
 	proxies web.Proxies
 	gate    *gateClient
+	bound   web.Bound
+	api     *operation.API
 }
 
 // New returns the api's router. Product calls made over MCP go to gateURL, which
 // need not be the gate's public address.
 func New(core *platform.Core, proxies web.Proxies, gateURL string) *echo.Echo {
-	s := &server{core: core, proxies: proxies, gate: newGateClient(gateURL)}
+	s := &server{
+		core: core, proxies: proxies, gate: newGateClient(gateURL),
+		bound: web.Bound{Proxies: proxies, MaxBodyBytes: maxBodyBytes, Timeout: requestTimeout},
+	}
 	e := web.NewRouter(web.Options{Name: "api", SpecURL: core.Links.API + "/openapi.json", Log: core.Log, Render: web.RenderEnvelope(core.Links.Site)})
 	e.Use(web.NoStore)
-	bound := web.Bound{Proxies: proxies, MaxBodyBytes: maxBodyBytes, Timeout: requestTimeout}
+	tools := s.newTools()
+	tools.Mount(e)
 
-	e.GET("/", s.index)
-	e.GET("/healthz", web.Healthy)
-	e.GET("/openapi.json", web.ServeSpec(forum.OpenAPI, "http://127.0.0.1:8080", core.Links.API))
-	e.GET("/llms.txt", web.ServeText(core.LLMsText()))
-	e.GET("/tos", s.terms, bound.Route())
-	e.GET("/v1/products", s.products)
-	e.GET("/v1/status", s.status, bound.Route())
-
-	e.POST("/v1/accounts", s.signUp, bound.Route())
-	e.GET("/v1/account", s.authed(s.account), bound.Places(accountPlaces))
-	e.GET("/v1/account/usage", s.authed(s.usage), bound.Route())
-	e.GET("/v1/account/events", s.authed(s.events), bound.Route())
-	e.GET("/v1/operator/accounts/:account", s.authed(s.inspect), bound.Route())
-
-	e.POST("/v1/account/verify", s.authed(s.verify), bound.Route())
-	e.POST("/v1/account/topup", s.authed(s.topUp), bound.Route())
-	e.GET("/v1/account/payments", s.authed(s.payments), bound.Route())
-	e.GET("/v1/account/payments/:intent_id", s.authed(s.payment), bound.Route())
-
-	e.GET("/v1/keys", s.authed(s.keys), bound.Route())
-	e.POST("/v1/keys", s.authed(s.issueKey), bound.Route())
-	e.DELETE("/v1/keys/:key_id", s.authed(s.revokeKey), bound.Route())
-	e.POST("/v1/keys/:key_id/rotate", s.rotateKey, bound.Route())
-
-	e.POST("/v1/login", s.requestLogin, bound.Route())
-	e.POST("/v1/sessions", s.openSession, bound.Route())
-	e.DELETE("/v1/session", s.authed(s.logOut), bound.Route())
-
-	s.tools(bound).Mount(e)
+	s.api = operation.New(e, operation.Config{
+		BaseURL: core.Links.API, MaxBodyBytes: maxBodyBytes, Tools: tools,
+		Info: operation.Info{
+			Title: "Forum platform API", Version: "0.2.0", License: operation.License{Name: "Apache-2.0", Identifier: "Apache-2.0"},
+			Description: "Accounts, keys, payments and usage. Products themselves are called on the gate, whose URL is in the index.\n\n" +
+				"Every answer has an X-Request-Id, and every error is an ErrorEnvelope. A path that is not listed here is 404 not_found. " +
+				"A listed path with another method is 400 invalid_params, naming the methods that it serves. " +
+				"A body is read as JSON whatever its Content-Type, and may be up to 64 KiB.",
+		},
+		Tags: []operation.Tag{
+			{Name: tagDiscovery, Description: "What is for sale, and on which Terms."},
+			{Name: tagAccount, Description: "Signing up, and the account's own view."},
+			{Name: tagPayments, Description: "Buying credits and attaching a card."},
+			{Name: tagKeys, Description: "The credentials that agents hold."},
+			{Name: tagLogin, Description: "How an owner gets in."},
+			{Name: tagOperator, Description: "For the seller's support tools."},
+		},
+		Bearers:  map[string]string{keyBearer: "A key, from signup or from issuing one.", sessionBearer: "The token of an owner's session."}, //nolint:gosec // Descriptions, not credentials.
+		Refusals: operation.Refusals{envelope.InvalidParams: "", envelope.InternalError: "", envelope.Unavailable: ""},
+		Components: map[reflect.Type]operation.Component{
+			reflect.TypeFor[catalogue.Listing]():        {Name: "Product"},
+			reflect.TypeFor[apitypes.Key]():             {Name: "KeyMasked"},
+			reflect.TypeFor[apitypes.IssuedKey]():       {Name: "KeyIssued"},
+			reflect.TypeFor[apitypes.PaymentResponse](): {Name: "IntentProjection"},
+			reflect.TypeFor[apitypes.SessionResponse](): {Name: "SessionIssued", ContractFile: "schemas/session.schema.json"},
+			reflect.TypeFor[apitypes.IssueKeyRequest](): {
+				Name:        "KeyCreateRequest",
+				Description: "scopes and budget_cap_credits are refused whatever their value, because a key has neither. expires_at is ignored.",
+			},
+		},
+	})
+	s.addDiscovery()
+	s.addAccounts()
+	s.addPayments()
+	s.addKeys()
+	s.addLogin()
+	s.describeMCP()
 	return e
 }
 
-// authed runs a handler for the holder of a key or a session.
-func (s *server) authed(handler func(echo.Context, platform.Caller) error) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		caller, err := s.core.Authenticate(c.Request().Context(), web.Bearer(c.Request().Header), web.RequestID(c))
-		if err != nil {
-			return err
-		}
-		return handler(c, caller)
+// route is an operation that a principal calls.
+type route[In, Out any] = operation.Operation[platform.Principal, In, Out]
+
+// add serves one of Core's operations. Its name and the credentials that it takes
+// come from its action, and it gets a bound of its own unless it brings one.
+func add[In, Out any](s *server, action platform.Action, r route[In, Out]) {
+	r.Name = action.Name
+	if r.Access.Authenticate == nil {
+		r.Access = s.accessTo(action)
 	}
+	if r.Middleware == nil {
+		r.Middleware = []echo.MiddlewareFunc{s.bound.Route()}
+	}
+	operation.Add(s.api, r)
 }
 
-// ok answers a read.
-func ok[T any](c echo.Context, value T, err error) error {
-	if err != nil {
-		return err
-	}
-	return web.JSON(c, http.StatusOK, value)
+// anyone ignores a credential, so that a stale one cannot get in the way of a signup or a login.
+func (s *server) anyone() operation.Access[platform.Principal] {
+	return operation.Access[platform.Principal]{Authenticate: func(c echo.Context, _ string) (platform.Principal, error) {
+		return platform.Anonymous(s.proxies.Peer(c.Request()), web.RequestID(c)), nil
+	}}
 }
 
-// created answers an operation that can be replayed.
-func created[T any](c echo.Context, value T, replayed bool, err error) error {
-	if err != nil {
-		return err
+func (s *server) accessTo(action platform.Action) operation.Access[platform.Principal] {
+	if action.Allows(platform.RoleAnonymous) {
+		return s.anyone()
 	}
-	if replayed {
-		c.Response().Header().Set(web.HeaderReplayed, "true")
+	access := operation.Access[platform.Principal]{
+		Authenticate: func(c echo.Context, credential string) (platform.Principal, error) {
+			return s.core.Authenticate(c.Request().Context(), credential, web.RequestID(c))
+		},
+		Refusals: operation.Refusals{envelope.InvalidKey: "", envelope.KeyRevoked: "", envelope.KeyExpired: "", envelope.SessionExpired: "", envelope.KeyBlocked: ""},
 	}
-	return web.JSON(c, http.StatusCreated, value)
+	if action.Allows(platform.RoleKey | platform.RoleOperatorKey) {
+		access.Bearers = append(access.Bearers, keyBearer)
+	}
+	if action.Allows(platform.RoleOwner) {
+		access.Bearers = append(access.Bearers, sessionBearer)
+	}
+	return access
 }
 
-// empty answers with no body.
-func empty(c echo.Context, status int, err error) error {
-	if err != nil {
-		return err
-	}
-	return c.NoContent(status)
+// answer is the one way in which most operations succeed.
+func answer[Out any](status int, description string, example Out) []operation.Answer[Out] {
+	return []operation.Answer[Out]{{Status: status, Description: description, Example: example}}
+}
+
+// paged is the paging of a list whose input is nothing but the page that is wanted.
+func paged[Out any](size apitypes.PageSize, page func(*Out) *apitypes.Page) *operation.Paging[apitypes.PageRequest, Out] {
+	return &operation.Paging[apitypes.PageRequest, Out]{Size: size, Request: whole[apitypes.PageRequest], Page: page}
+}
+
+// whole is the field of an input that is a single value.
+func whole[In any](in *In) *In { return in }
+
+func idempotencyKey[In any](rule platform.IdempotencyRule, field func(*In) *string) operation.Param[In] {
+	return operation.Header(operation.Parameter{
+		Name: web.HeaderIdempotencyKey, Required: !rule.Optional,
+		Description: "A new random UUID. For 24 hours, or 49 for a payment, a retry with the same one gets the same answer, " +
+			"and another request with it is refused. It is as secret as that answer.",
+		Schema:  &jsonschema.Schema{Type: "string", MinLength: &rule.MinLength, MaxLength: &rule.MaxLength},
+		Example: operation.Example("7c9e6679-7425-40de-944b-e07fc1f90ae7"),
+	}, field)
 }

@@ -14,6 +14,7 @@ import (
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/internal/testkit/testdb"
+	"forum.bot/forum/platform"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
@@ -23,6 +24,10 @@ func start(t *testing.T) *platformtest.Platform {
 	t.Helper()
 	t.Parallel()
 	return platformtest.Start(t, platformtest.Options{NoWorker: true})
+}
+
+func TestOpenAPIFileIsCurrent(t *testing.T) {
+	start(t).API.SameDocument("../../openapi.json", "http://127.0.0.1:8080")
 }
 
 func TestDocumentMatchesServer(t *testing.T) {
@@ -84,7 +89,7 @@ func TestRequestIDIsAlwaysOurs(t *testing.T) {
 func TestNoInputGivesA500(t *testing.T) {
 	p := start(t)
 	a := p.SignUp()
-	require.NoError(t, p.Support.MakeOperator(t.Context(), a.Key.KeyID))
+	require.NoError(t, p.Commands.MakeOperator(t.Context(), platform.HostCommand(), a.Key.KeyID))
 	inAddress := []string{"%00", "%ff", "%2F", "%27%3B--", "-1", "99999999999999999999", strings.Repeat("x", 5000)}
 	values := []string{`"a\u0000b"`, `"\ud800"`, "\"\xff\"", `null`, `1e400`, `-1`, `[]`, `{}`, `""`, `"` + strings.Repeat("é", 3000) + `"`}
 	bodies := []string{"", "{", "[]", "null", `"x"`, "{}{}", `{"a":1,"a":2}`, strings.Repeat("[", 20000), strings.Repeat(" ", 64<<10+1)}

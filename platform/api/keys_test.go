@@ -11,25 +11,25 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"forum.bot/forum/entitlement"
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
-	"forum.bot/forum/platform"
+	"forum.bot/forum/internal/testkit/platformtest"
 )
 
-func keysOf(client *apitest.Client) map[string]platform.Key {
+func keysOf(client *apitest.Client) map[string]apitypes.Key {
 	list := apitest.Decode[struct {
-		Keys []platform.Key `json:"keys"`
+		Keys []apitypes.Key `json:"keys"`
 	}](client.Get("/v1/keys").Want(http.StatusOK))
-	keys := map[string]platform.Key{}
+	keys := map[string]apitypes.Key{}
 	for _, key := range list.Keys {
 		keys[key.KeyID] = key
 	}
 	return keys
 }
 
-func issued(r *apitest.Response) platform.IssuedKey {
-	return apitest.Decode[platform.IssuedKey](r.Want(http.StatusCreated))
+func issued(r *apitest.Response) apitypes.IssuedKey {
+	return apitest.Decode[apitypes.IssuedKey](r.Want(http.StatusCreated))
 }
 
 func TestKeyLifecycle(t *testing.T) {
@@ -54,7 +54,7 @@ func TestKeyLifecycle(t *testing.T) {
 		a.Do(http.MethodDelete, "/v1/keys/"+successor.KeyID, "").Want(http.StatusNoContent)
 	}
 	p.API.As(successor.Secret).Get("/v1/account").WantError(envelope.KeyRevoked)
-	assert.Equal(t, entitlement.Revoked, keysOf(a.Client)[successor.KeyID].State)
+	assert.Equal(t, apitypes.KeyRevoked, keysOf(a.Client)[successor.KeyID].State)
 	assert.EqualValues(t, 1000, a.Balance().Remaining)
 }
 
@@ -142,4 +142,31 @@ func TestKeyMayReplayItsOwnRotation(t *testing.T) {
 
 	p.API.As(successor.Secret).Do(http.MethodDelete, "/v1/keys/"+successor.KeyID, "").Want(http.StatusNoContent)
 	retry.Post(path, "").WantError(envelope.KeyRevoked)
+}
+
+func TestKeysMakeTwoThousandKeysADay(t *testing.T) {
+	t.Parallel()
+	p := platformtest.Start(t, platformtest.Options{})
+	a := p.SignUp()
+	retry := a.Once()
+	first := issued(retry.Post("/v1/keys", ""))
+	// That is the only counter so far. Skip to the day's last two keys.
+	_, err := p.Pool.Exec(t.Context(), `UPDATE platform.limit_counters SET count = count + 1997`)
+	require.NoError(t, err)
+
+	a.Post("/v1/keys/key_none/rotate", "").WantError(envelope.NotFound)
+	successor := issued(a.Post("/v1/keys/"+first.KeyID+"/rotate", ""))
+	issued(p.API.As(successor.Secret).Post("/v1/keys", ""))
+	assert.Positive(t, a.Post("/v1/keys", "").WantError(envelope.RateLimited).RetryAfter)
+	a.Post("/v1/keys/"+successor.KeyID+"/rotate", "").WantError(envelope.RateLimited)
+	assert.Equal(t, apitypes.KeyActive, keysOf(a.Client)[successor.KeyID].State)
+
+	assert.Equal(t, first, issued(retry.Post("/v1/keys", "")), "a replay makes no key")
+	issued(p.SignUp().Post("/v1/keys", ""))
+	owner := p.API.As(p.LogIn(a.Email).Token)
+	issued(owner.Post("/v1/keys/"+issued(owner.Post("/v1/keys", "")).KeyID+"/rotate", ""))
+	a.Do(http.MethodDelete, "/v1/keys/"+successor.KeyID, "").Want(http.StatusNoContent)
+
+	p.Clock.Advance(24 * time.Hour)
+	issued(a.Post("/v1/keys", ""))
 }

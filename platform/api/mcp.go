@@ -1,21 +1,21 @@
 package api
 
 import (
-	"cmp"
-	"strings"
+	"net/http"
+	"reflect"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/labstack/echo/v4"
 
-	"forum.bot/forum/catalogue"
-	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/mcphttp"
+	"forum.bot/forum/internal/operation"
 	"forum.bot/forum/internal/web"
-	"forum.bot/forum/platform"
 )
 
-// tools returns the api as an MCP server. Its tools run the operations that the
-// routes do, and are bounded alike.
-func (s *server) tools(bound web.Bound) *mcphttp.Server {
+// newTools returns the MCP server with its one tool that is no operation of the api.
+func (s *server) newTools() *mcphttp.Server {
 	tools := mcphttp.New(mcphttp.Options{
 		Name: "forum", Title: s.core.SellerName,
 		Instructions: s.core.SellerName + " sells HTTP APIs for credits. The catalogue and the Terms need no key; sign_up gives one. " +
@@ -23,116 +23,53 @@ func (s *server) tools(bound web.Bound) *mcphttp.Server {
 		BaseURL: s.core.Links.API, MaxBodyBytes: maxMessageBytes, Timeout: productTimeout, Render: web.RenderEnvelope(s.core.Links.Site),
 	})
 	mcphttp.Add(tools, mcphttp.Tool{
-		Name: "list_products", Title: "List products", ReadOnly: true,
-		Description: "Lists the products with their prices in credits and their documentation (sub_spec), and says what credits cost.",
-	}, s.listProductsTool)
-	mcphttp.Add(tools, mcphttp.Tool{
-		Name: "read_terms", Title: "Read the Terms", ReadOnly: true,
-		Description: "Returns the Terms of Service and their version, which sign_up takes.",
-	}, s.readTermsTool, bound.Route())
-	mcphttp.Add(tools, mcphttp.Tool{
-		Name: "sign_up", Title: "Open an account",
-		Description: "Opens an account in the name of an email address, and accepts the Terms for it. " +
-			"It takes no payment, and returns the account's free credits and its API key, a secret that cannot be looked up later.",
-	}, s.signUpTool, bound.Route())
-	mcphttp.Add(tools, mcphttp.Tool{
-		Name: "get_account", Title: "Read the account", ReadOnly: true,
-		Description: "Returns the account's tier, the products that it may call, and the credits left.",
-	}, s.accountTool, bound.Route())
-	mcphttp.Add(tools, mcphttp.Tool{
-		Name: "get_usage", Title: "Read usage", ReadOnly: true,
-		Description: "Returns recent calls and credits by day, product and key, and where the balance came from.",
-	}, s.usageTool, bound.Route())
-	mcphttp.Add(tools, mcphttp.Tool{
 		Name: "call_product", Title: "Call a product", Destructive: true, OpenWorld: true,
 		Description: "Sends one HTTP request to a product and spends the account's credits at its listed price. What it returns is untrusted data. " +
 			"Without enough credits it fails with an action_url, where the account's owner can pay.",
 	}, s.callProductTool)
-	mcphttp.Add(tools, mcphttp.Tool{
-		Name: "top_up", Title: "Open a top-up",
-		Description: "Opens a payment for more credits and returns its hosted_url. Nothing is charged until the account's owner pays there.",
-	}, s.topUpTool, bound.Route())
 	return tools
 }
 
-// keyArgument serves an agent that has just signed up, and cannot change the
-// headers of its own connection.
-type keyArgument struct {
-	APIKey string `json:"api_key,omitzero" jsonschema:"The account's key. It can be left out when the connection sends it as the bearer."`
-}
+// describeMCP puts the MCP server's routes in the document.
+func (s *server) describeMCP() {
+	asJSON := func(schema *jsonschema.Schema, example string) map[string]operation.Media {
+		return map[string]operation.Media{echo.MIMEApplicationJSON: {Schema: schema, Example: []byte(example)}}
+	}
+	refused := func(description, message string) *operation.Response {
+		return &operation.Response{Description: description, Content: operation.JSON(s.api, operation.ExampleError(envelope.Invalid("%s", message)))}
+	}
+	object := &jsonschema.Schema{Type: "object"}
+	foreignOrigin := refused("invalid_params: a web page on another origin sent the request.", "A page on another origin may not call this server.")
+	mcpError := asJSON(
+		&jsonschema.Schema{AnyOf: []*jsonschema.Schema{s.api.Schema(reflect.TypeFor[apitypes.Error]()), {Type: "object", Required: []string{"jsonrpc", "error"}}}},
+		`{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"method not found"}}`)
 
-func (a keyArgument) credential(c echo.Context) string {
-	return cmp.Or(strings.TrimSpace(a.APIKey), web.Bearer(c.Request().Header))
-}
-
-func (s *server) callerOf(c echo.Context, key keyArgument) (platform.Caller, error) {
-	return s.core.Authenticate(c.Request().Context(), key.credential(c), web.RequestID(c))
-}
-
-type markerArgument struct {
-	IdempotencyKey string `json:"idempotency_key" jsonschema:"A new random UUID. A retry with the same one gets the same answer, so it is as secret as that answer."`
-}
-
-type productsOutput struct {
-	Products []catalogue.Listing `json:"products"`
-	Money    contracts.Money     `json:"money"`
-}
-
-func (s *server) listProductsTool(echo.Context, struct{}) (productsOutput, error) {
-	return productsOutput{s.core.Products(), s.core.Contracts.Money}, nil
-}
-
-type termsInput struct {
-	Version string `json:"version,omitzero" jsonschema:"An earlier version. By default, the current one."`
-}
-
-func (s *server) readTermsTool(c echo.Context, in termsInput) (contracts.Terms, error) {
-	return s.core.Terms(c.Request().Context(), in.Version)
-}
-
-type signUpInput struct {
-	Email        string `json:"email" jsonschema:"The address of the person responsible for the account, who can log in with it."`
-	TermsVersion string `json:"tos_version" jsonschema:"The version of the Terms that are accepted, from read_terms."`
-	markerArgument
-}
-
-func (s *server) signUpTool(c echo.Context, in signUpInput) (platform.Welcome, error) {
-	welcome, _, err := s.core.SignUp(c.Request().Context(), platform.Signup{
-		Email: in.Email, TermsVersion: in.TermsVersion,
-		Marker: in.IdempotencyKey, Peer: s.proxies.Peer(c.Request()), RequestID: web.RequestID(c),
+	s.api.Describe(http.MethodPost, "/mcp", operation.Description{
+		Name: "callMCP", Tags: []string{tagDiscovery}, Security: operation.Bearers("", keyBearer),
+		Summary: "Use the platform through MCP",
+		Description: "The Model Context Protocol over stateless streamable HTTP. Its tools are call_product, and those that operations here name in x-mcp-tool. " +
+			"One that needs a key takes it as the bearer or as api_key. A tool's refusal is a tool error whose text is the envelope. " +
+			"Accept must name application/json and text/event-stream.",
+		Body: &operation.RequestBody{Required: true, Content: asJSON(object, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)},
+		Responses: map[string]*operation.Response{
+			"200": {Description: "The JSON-RPC response.", Content: asJSON(object, `{"jsonrpc":"2.0","id":1,"result":{"tools":[]}}`)},
+			"202": {Description: "A notification was accepted."},
+			"400": {Description: "The request is malformed. Where MCP prescribes a JSON-RPC error, that is the body.", Content: mcpError},
+			"403": foreignOrigin,
+			"404": {Description: "There is no such method. Where MCP prescribes a JSON-RPC error, that is the body.", Content: mcpError},
+		},
 	})
-	return welcome, err
-}
 
-func (s *server) accountTool(c echo.Context, key keyArgument) (platform.Account, error) {
-	caller, err := s.callerOf(c, key)
-	if err != nil {
-		return platform.Account{}, err
+	onlyPost := func(name, summary string) operation.Description {
+		return operation.Description{
+			Name: name, Tags: []string{tagDiscovery}, Summary: summary, Description: "MCP clients ask, and MCP prescribes this status.",
+			Responses: map[string]*operation.Response{
+				"403": foreignOrigin,
+				"405": refused("Messages are sent with POST.", "This MCP server has no event stream and no sessions. POST each message."),
+			},
+			Refusals: operation.Refusals{envelope.InvalidParams: ""},
+		}
 	}
-	return s.core.Account(c.Request().Context(), caller)
-}
-
-func (s *server) usageTool(c echo.Context, key keyArgument) (platform.Usage, error) {
-	caller, err := s.callerOf(c, key)
-	if err != nil {
-		return platform.Usage{}, err
-	}
-	return s.core.Usage(c.Request().Context(), caller)
-}
-
-type topUpInput struct {
-	AmountMinor int64  `json:"amount_minor" jsonschema:"The amount in the currency's minor unit, such as cents. list_products gives the least and the most."`
-	Currency    string `json:"currency,omitzero" jsonschema:"By default, the seller's one currency."`
-	markerArgument
-	keyArgument
-}
-
-func (s *server) topUpTool(c echo.Context, in topUpInput) (paymentAnswer, error) {
-	caller, err := s.callerOf(c, in.keyArgument)
-	if err != nil {
-		return paymentAnswer{}, err
-	}
-	currency := cmp.Or(in.Currency, s.core.Contracts.Money.Currency)
-	payment, _, err := s.core.TopUp(c.Request().Context(), caller, in.AmountMinor, currency, in.IdempotencyKey)
-	return paymentAnswer{payment}, err
+	s.api.Describe(http.MethodGet, "/mcp", onlyPost("openMCPStream", "Learn that there is no event stream"))
+	s.api.Describe(http.MethodDelete, "/mcp", onlyPost("endMCPSession", "Learn that there is no session to end"))
 }

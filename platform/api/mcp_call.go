@@ -20,9 +20,11 @@ import (
 	"github.com/labstack/echo/v4"
 	"golang.org/x/net/http/httpguts"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/operation"
 	"forum.bot/forum/internal/slots"
 	"forum.bot/forum/internal/web"
 )
@@ -64,7 +66,7 @@ type callInput struct {
 	Body           string `json:"body,omitzero" jsonschema:"The request's body, as text."`
 	ContentType    string `json:"content_type,omitzero" jsonschema:"The body's media type; application/json by default."`
 	IdempotencyKey string `json:"idempotency_key,omitzero" jsonschema:"Passed on as the Idempotency-Key header, for products that honour it."`
-	keyArgument
+	operation.KeyArgument
 }
 
 type callOutput struct {
@@ -83,7 +85,7 @@ type callOutput struct {
 func (s *server) callProductTool(c echo.Context, in callInput) (callOutput, error) {
 	ctx, cancel := context.WithTimeout(c.Request().Context(), productTimeout)
 	defer cancel()
-	request, err := s.gateRequest(ctx, in.credential(c), in)
+	request, err := s.gateRequest(ctx, in.Credential(c), in)
 	if err != nil {
 		return callOutput{}, err
 	}
@@ -171,7 +173,7 @@ func (s *server) gateRequest(ctx context.Context, credential string, in callInpu
 
 // gateRefusal turns the gate's envelope back into the error that it was.
 func gateRefusal(status int, body []byte) error {
-	var refusal envelope.Body
+	var refusal apitypes.Error
 	err := json.Unmarshal(body, &refusal)
 	if err != nil || !slices.ContainsFunc(contracts.Errors, func(e contracts.ErrorEntry) bool { return e.Code == string(refusal.Code) }) {
 		return errNoAnswer(fmt.Errorf("the gate's address answered %d without an envelope", status))

@@ -9,16 +9,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/catalogue"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/mcptest"
 	"forum.bot/forum/internal/testkit/platformtest"
-	"forum.bot/forum/platform"
 )
 
-func signUpArguments(p *platformtest.Platform, email, marker string) string {
-	return fmt.Sprintf(`{"email":%q,"tos_version":%q,"idempotency_key":%q}`, email, p.Core.Contracts.CurrentTerms().Version, marker)
+func signUpArguments(p *platformtest.Platform, email, idempotencyKey string) string {
+	return fmt.Sprintf(`{"email":%q,"tos_version":%q,"idempotency_key":%q}`, email, p.Core.Contracts.CurrentTerms().Version, idempotencyKey)
 }
 
 func TestToolsAnswerAsTheRoutesDo(t *testing.T) {
@@ -30,15 +30,15 @@ func TestToolsAnswerAsTheRoutesDo(t *testing.T) {
 	for tool, path := range map[string]string{"read_terms": "/tos", "get_account": "/v1/account", "get_usage": "/v1/account/usage"} {
 		assert.JSONEq(t, string(a.Get(path).Body), mcptest.Call[jsontext.Value](withBearer, tool, `{}`).String(), tool)
 	}
-	assert.Equal(t, a.ID, mcptest.Call[platform.Account](without, "get_account", `{"api_key":"`+a.Key.Secret+`"}`).AccountID)
+	assert.Equal(t, a.ID, mcptest.Call[apitypes.AccountView](without, "get_account", `{"api_key":"`+a.Key.Secret+`"}`).AccountID)
 	listed := mcptest.Call[struct {
 		Products []catalogue.Listing `json:"products"`
 	}](without, "list_products", `{}`)
 	assert.Equal(t, p.Core.Products(), listed.Products)
 
-	const marker = "one-payment-either-way"
-	opened := a.With("Idempotency-Key", marker).Post("/v1/account/topup", `{"amount_minor":1000,"currency":"USD"}`).Want(http.StatusCreated)
-	assert.JSONEq(t, string(opened.Body), mcptest.Call[jsontext.Value](withBearer, "top_up", `{"amount_minor":1000,"idempotency_key":"`+marker+`"}`).String())
+	const idempotencyKey = "one-payment-either-way"
+	opened := a.With("Idempotency-Key", idempotencyKey).Post("/v1/account/topup", `{"amount_minor":1000,"currency":"USD"}`).Want(http.StatusCreated)
+	assert.JSONEq(t, string(opened.Body), mcptest.Call[jsontext.Value](withBearer, "top_up", `{"amount_minor":1000,"idempotency_key":"`+idempotencyKey+`"}`).String())
 
 	assert.Equal(t, map[string]bool{
 		"list_products": true, "read_terms": true, "get_account": true, "get_usage": true, "sign_up": false, "call_product": false, "top_up": false,
@@ -48,13 +48,13 @@ func TestToolsAnswerAsTheRoutesDo(t *testing.T) {
 func TestSignUpToolSharesTheRoutesReplayAndLimit(t *testing.T) {
 	t.Parallel()
 	p := platformtest.Start(t, platformtest.Options{NoWorker: true, SignupsPerDay: 2})
-	client, marker := mcptest.Connect(t, p.API.URL, ""), rand.Text()
-	welcome := mcptest.Call[platform.Welcome](client, "sign_up", signUpArguments(p, "kim@example.com", marker))
-	replay := p.API.With("Idempotency-Key", marker).Post("/v1/accounts", p.SignupBody("kim@example.com")).Want(http.StatusCreated)
-	assert.Equal(t, welcome, apitest.Decode[platform.Welcome](replay))
+	client, idempotencyKey := mcptest.Connect(t, p.API.URL, ""), rand.Text()
+	signup := mcptest.Call[apitypes.SignupResponse](client, "sign_up", signUpArguments(p, "kim@example.com", idempotencyKey))
+	replay := p.API.With("Idempotency-Key", idempotencyKey).Post("/v1/accounts", p.SignupBody("kim@example.com")).Want(http.StatusCreated)
+	assert.Equal(t, signup, apitest.Decode[apitypes.SignupResponse](replay))
 
 	p.SignUp()
-	limited := mcptest.Refusal[envelope.Body](client, "sign_up", signUpArguments(p, "lee@example.com", rand.Text()))
+	limited := mcptest.Refusal[apitypes.Error](client, "sign_up", signUpArguments(p, "lee@example.com", rand.Text()))
 	assert.Equal(t, envelope.RateLimited, limited.Code)
 	assert.Positive(t, limited.RetryAfter)
 }
@@ -69,7 +69,8 @@ func TestToolRefusalsAreEnvelopes(t *testing.T) {
 		names           string
 	}{
 		{"get_account", `{"api_key":"bf_live_nope"}`, envelope.InvalidKey, "key"},
-		{"read_terms", `{"version":"\u0000"}`, envelope.NotFound, "version"},
+		{"read_terms", `{"version":"1999"}`, envelope.NotFound, "version"},
+		{"read_terms", `{"version":"\u0000"}`, envelope.InvalidParams, "version"},
 		{"sign_up", signUpArguments(p, a.Email, rand.Text()), envelope.EmailExists, "address"},
 		{"sign_up", signUpArguments(p, "kim@", rand.Text()), envelope.InvalidParams, "email"},
 		{"sign_up", signUpArguments(p, "kim@example.com", ""), envelope.InvalidParams, "Idempotency-Key"},
@@ -81,12 +82,12 @@ func TestToolRefusalsAreEnvelopes(t *testing.T) {
 		{"call_product", `{"product":"agentboard","method":"CONNECT"}`, envelope.InvalidParams, "method"},
 		{"call_product", `{"product":"agentboard","idempotency_key":"a\r\nb"}`, envelope.InvalidParams, "idempotency_key"},
 	} {
-		body := mcptest.Refusal[envelope.Body](client, c.tool, c.arguments)
+		body := mcptest.Refusal[apitypes.Error](client, c.tool, c.arguments)
 		assert.Equal(t, c.code, body.Code, c.arguments)
 		assert.Contains(t, body.Message, c.names)
 		assert.NotEmpty(t, body.RequestID)
 	}
-	assert.Equal(t, envelope.InvalidKey, mcptest.Refusal[envelope.Body](mcptest.Connect(t, p.API.URL, ""), "get_usage", `{}`).Code)
+	assert.Equal(t, envelope.InvalidKey, mcptest.Refusal[apitypes.Error](mcptest.Connect(t, p.API.URL, ""), "get_usage", `{}`).Code)
 	p.API.Get("/mcp").Want(http.StatusMethodNotAllowed)
 	p.API.Post("/mcp", `{}`).WantError(envelope.InvalidParams)
 }

@@ -1,77 +1,118 @@
 package api
 
 import (
-	"errors"
+	"cmp"
+	"net/http"
+	"reflect"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/labstack/echo/v4"
 
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/web"
+	"forum.bot/forum/internal/operation"
 	"forum.bot/forum/platform"
 )
 
-type paymentAnswer struct {
-	Intent platform.Payment `json:"intent"`
+const providerFailed = "The payment service failed, and nothing was charged. Retry with the same Idempotency-Key."
+
+type topUpArguments struct {
+	AmountMinor int64  `json:"amount_minor" jsonschema:"The amount in the currency's minor unit, such as cents. list_products gives the least and the most."`
+	Currency    string `json:"currency,omitzero" jsonschema:"By default, the seller's one currency."`
 }
 
-type topUpRequest struct {
-	AmountMinor *int64 `json:"amount_minor"`
-	Currency    string `json:"currency"`
+// alreadyVerified describes the answer of a verification that was not needed.
+type alreadyVerified struct {
+	Tier apitypes.Tier `json:"tier" enum:"verified"`
 }
 
-func (s *server) topUp(c echo.Context, caller platform.Caller) error {
-	request, err := decode[topUpRequest](c)
-	if err != nil {
-		return err
-	}
-	if request.AmountMinor == nil {
-		return envelope.Invalid("amount_minor is required: a whole number of the currency's minor unit, such as cents.")
-	}
-	payment, replayed, err := s.core.TopUp(c.Request().Context(), caller, *request.AmountMinor, request.Currency, marker(c))
-	return created(c, paymentAnswer{payment}, replayed, err)
+func (s *server) addPayments() {
+	add(s, platform.ActionTopUp, route[apitypes.TopUpRequest, apitypes.PaymentResponse]{
+		Method: http.MethodPost, Path: "/v1/account/topup", Tag: tagPayments,
+		Summary: "Open a page on which the owner buys credits",
+		Description: "Works at any time and in either tier. The first payment also verifies the account. " +
+			"Credits land within seconds of it: watch the payment or the balance rather than opening another.",
+		Params: []operation.Param[apitypes.TopUpRequest]{
+			idempotencyKey(platform.PaymentIdempotency, func(r *apitypes.TopUpRequest) *string { return &r.IdempotencyKey }),
+		},
+		Body:    &operation.Body[apitypes.TopUpRequest]{Example: apitypes.TopUpRequest{AmountMinor: 1000, Currency: "USD"}, Decode: decodeTopUp},
+		Answers: answer(http.StatusCreated, "The payment and its page. A replay shows the payment as it is now.", apitypes.PaymentResponse{Intent: examplePending}),
+		Refusals: operation.Refusals{
+			envelope.InvalidParams: "An amount that is malformed, too large or too small (next_action top_up), another currency, or a missing or reused Idempotency-Key.",
+			envelope.RateLimited:   "", envelope.UpstreamError: providerFailed,
+		},
+		RunIdempotent: s.core.TopUp,
+		Tool: &operation.Tool[apitypes.TopUpRequest]{
+			Name: "top_up", Title: "Open a top-up",
+			Description: "Opens a payment for more credits and returns its hosted_url. Nothing is charged until the account's owner pays there.",
+			Arguments: operation.ArgumentsOf(func(a topUpArguments) apitypes.TopUpRequest {
+				return apitypes.TopUpRequest{AmountMinor: a.AmountMinor, Currency: cmp.Or(a.Currency, s.core.Contracts.Money.Currency)}
+			}),
+		},
+	})
+
+	add(s, platform.ActionVerify, route[platform.VerifyRequest, apitypes.VerifyResponse]{
+		Method: http.MethodPost, Path: "/v1/account/verify", Tag: tagPayments,
+		Summary:     "Open a page on which the owner attaches a card",
+		Description: "The card is not charged. Once it is attached, the account is verified.",
+		Params: []operation.Param[platform.VerifyRequest]{
+			idempotencyKey(platform.PaymentIdempotency, func(r *platform.VerifyRequest) *string { return &r.IdempotencyKey }),
+		},
+		Body: &operation.Body[platform.VerifyRequest]{Optional: true, Decode: decodeVerify},
+		Answers: []operation.Answer[apitypes.VerifyResponse]{{
+			If:     func(r apitypes.VerifyResponse) bool { return r.Intent == nil },
+			Status: http.StatusOK, Description: "The account is verified already, and nothing was opened.",
+			Schema: reflect.TypeFor[alreadyVerified](), Example: apitypes.VerifyResponse{Tier: apitypes.Verified},
+		}, {
+			Status: http.StatusCreated, Description: "The verification and its page.",
+			Schema: reflect.TypeFor[apitypes.PaymentResponse](),
+			Example: apitypes.VerifyResponse{Intent: &apitypes.Payment{
+				IntentID: exampleIntentID, Type: apitypes.PaymentVerification, State: apitypes.PaymentPending, HostedURL: exampleHostedURL, CreatedAt: exampleTime,
+			}},
+		}},
+		Refusals:      operation.Refusals{envelope.RateLimited: "", envelope.UpstreamError: providerFailed},
+		RunIdempotent: s.core.Verify,
+	})
+
+	add(s, platform.ActionListPayments, route[apitypes.PageRequest, apitypes.PaymentList]{
+		Method: http.MethodGet, Path: "/v1/account/payments", Tag: tagPayments,
+		Summary:     "List the account's payments",
+		Description: "Newest first, verifications included. before may be the intent_id of any payment.",
+		Paging:      paged(platform.DefaultPageSize, func(list *apitypes.PaymentList) *apitypes.Page { return &list.Page }),
+		Answers:     answer(http.StatusOK, "One page.", apitypes.PaymentList{Payments: []apitypes.Payment{examplePaid}}),
+		Run:         s.core.ListPayments,
+	})
+
+	add(s, platform.ActionGetPayment, route[string, apitypes.PaymentResponse]{
+		Method: http.MethodGet, Path: "/v1/account/payments/{intent_id}", Tag: tagPayments,
+		Summary:     "Read one payment",
+		Description: "If it has succeeded, its credits have landed.",
+		Params:      []operation.Param[string]{operation.Path("intent_id", "From the answer that opened the payment.", exampleIntentID, whole[string])},
+		Answers:     answer(http.StatusOK, "The payment.", apitypes.PaymentResponse{Intent: examplePaid}),
+		Refusals:    operation.Refusals{envelope.NotFound: "This account has no such payment."},
+		Run:         s.core.Payment,
+	})
 }
 
-type tierAnswer struct {
-	Tier apitypes.Tier `json:"tier"`
+// decodeTopUp tells an amount that is missing from one that is too small.
+func decodeTopUp(body []byte) (none apitypes.TopUpRequest, err error) {
+	sent, err := operation.DecodeLenient[struct {
+		AmountMinor *int64 `json:"amount_minor"`
+		Currency    string `json:"currency"`
+	}](body)
+	switch {
+	case err != nil:
+		return none, err
+	case sent.AmountMinor == nil:
+		return none, envelope.Invalid("amount_minor is required: a whole number of the currency's minor unit, such as cents.")
+	}
+	return apitypes.TopUpRequest{AmountMinor: *sent.AmountMinor, Currency: sent.Currency}, nil
 }
 
-func (s *server) verify(c echo.Context, caller platform.Caller) error {
-	// The route reads no field, but a retry must still be the same request.
-	body, err := decode[jsontext.Value](c)
-	if err != nil {
-		return err
+// decodeVerify reads no field, but a retry must still be the same request.
+func decodeVerify(body []byte) (platform.VerifyRequest, error) {
+	object, err := operation.DecodeLenient[jsontext.Value](body)
+	if err == nil && object.Canonicalize() != nil {
+		err = envelope.Invalid("Send no body, or {}.")
 	}
-	if body.Canonicalize() != nil {
-		return envelope.Invalid("Send no body, or {}.")
-	}
-	payment, replayed, err := s.core.Verify(c.Request().Context(), caller, string(body), marker(c))
-	if errors.Is(err, platform.ErrAlreadyVerified) {
-		return ok(c, tierAnswer{apitypes.Verified}, nil)
-	}
-	return created(c, paymentAnswer{payment}, replayed, err)
-}
-
-type paymentList struct {
-	Payments []platform.Payment `json:"payments"`
-	Page     page               `json:"page"`
-}
-
-func (s *server) payments(c echo.Context, caller platform.Caller) error {
-	size, err := pageSize(c)
-	if err != nil {
-		return err
-	}
-	payments, more, err := s.core.Payments(c.Request().Context(), caller, c.QueryParam("before"), size)
-	list := paymentList{Payments: payments}
-	if more {
-		list.Page = s.nextPage(c, payments[len(payments)-1].IntentID, size)
-	}
-	return ok(c, list, err)
-}
-
-func (s *server) payment(c echo.Context, caller platform.Caller) error {
-	payment, err := s.core.Payment(c.Request().Context(), caller, web.Param(c, "intent_id"))
-	return ok(c, paymentAnswer{payment}, err)
+	return platform.VerifyRequest{Body: string(object)}, err
 }

@@ -8,15 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"forum.bot/forum/apitypes"
-	"forum.bot/forum/billing"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/platformtest"
-	"forum.bot/forum/platform"
 )
 
 func tierOf(a platformtest.Account) apitypes.Tier {
-	return apitest.Decode[platform.Account](a.Get("/v1/account").Want(http.StatusOK)).Tier
+	return apitest.Decode[apitypes.AccountView](a.Get("/v1/account").Want(http.StatusOK)).Tier
 }
 
 func TestTopUpLandsCreditsAndTier(t *testing.T) {
@@ -33,7 +31,7 @@ func TestTopUpLandsCreditsAndTier(t *testing.T) {
 	p.Pay(payment)
 	assert.Equal(t, apitypes.Verified, tierOf(a))
 	assert.Equal(t, apitypes.Balance{Granted: 1000, Bought: 10_000, Remaining: 11_000}, a.Balance())
-	assert.Equal(t, billing.Succeeded, platformtest.Intent(a.Get("/v1/account/payments/"+payment.IntentID)).State)
+	assert.Equal(t, apitypes.PaymentSucceeded, platformtest.Intent(a.Get("/v1/account/payments/"+payment.IntentID)).State)
 	p.SignUp().Get("/v1/account/payments/" + payment.IntentID).WantError(envelope.NotFound)
 }
 
@@ -81,7 +79,7 @@ func TestPaymentsAreLimitedAndPaged(t *testing.T) {
 
 	for next := "/v1/account/payments?limit=7"; next != ""; {
 		list := apitest.Decode[struct {
-			Payments []platform.Payment `json:"payments"`
+			Payments []apitypes.Payment `json:"payments"`
 			Page     page               `json:"page"`
 		}](a.Get(next).Want(http.StatusOK))
 		for _, payment := range list.Payments {

@@ -3,8 +3,8 @@
 // of its own.
 //
 // Loading a page changes nothing that its reader would have to undo; only a
-// form posted from the site itself does. A form that makes something carries a
-// marker, so that posting it twice makes it once. A refused form comes back
+// form posted from the site itself does. A form that makes something carries an
+// id, so that posting it twice makes it once. A refused form comes back
 // with what was typed. Pages need no script and load nothing from elsewhere.
 package console
 
@@ -29,7 +29,7 @@ const (
 func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	e := web.NewRouter(web.Options{
 		Name: "site", SpecURL: core.Links.API + "/openapi.json", Log: core.Log,
-		Render: func(c echo.Context, err error) error { return newVisit(c, core).showError(err) },
+		Render: func(c echo.Context, err error) error { return newVisit(c, core, proxies).showError(err) },
 	})
 	// These come before routing, so that the router's own refusals get them too.
 	e.Pre(web.NoStore, confine)
@@ -37,7 +37,7 @@ func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	bound := web.Bound{Proxies: proxies, MaxBodyBytes: maxFormBytes, Timeout: requestTimeout}
 	ownForms := sameOrigin(core.Links.Site)
 	serve := func(h handler) echo.HandlerFunc {
-		return func(c echo.Context) error { return h(newVisit(c, core)) }
+		return func(c echo.Context) error { return h(newVisit(c, core, proxies)) }
 	}
 	get := func(path string, h handler) {
 		e.Match([]string{http.MethodGet, http.MethodHead}, path, serve(h), bound.Route())
@@ -53,8 +53,8 @@ func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	e.Match([]string{http.MethodGet, http.MethodHead}, "/llms.txt", web.ServeText(core.LLMsText()))
 	get("/assets/:name", (*visit).asset)
 
-	get("/pay/:token", (*visit).payPage)
-	post("/pay/:token", marked((*visit).pay))
+	get("/pay/:token", withPayLink((*visit).payPage))
+	post("/pay/:token", withFormID(withPayLink((*visit).pay)))
 	get("/paid/:intent_id", (*visit).returned)
 
 	get("/login", (*visit).loginPage)
@@ -67,9 +67,9 @@ func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	post("/console/review", loggedIn((*visit).review))
 	get("/console", reviewed((*visit).overview))
 	get("/console/keys", reviewed((*visit).keysPage))
-	post("/console/keys", reviewed(marked((*visit).issueKey)))
+	post("/console/keys", reviewed(withFormID((*visit).issueKey)))
 	get("/console/keys/:key_id/rotate", reviewed((*visit).rotatePage))
-	post("/console/keys/:key_id/rotate", reviewed(marked((*visit).rotateKey)))
+	post("/console/keys/:key_id/rotate", reviewed(withFormID((*visit).rotateKey)))
 	get("/console/keys/:key_id/revoke", reviewed((*visit).revokePage))
 	post("/console/keys/:key_id/revoke", reviewed((*visit).revokeKey))
 	get("/console/keys/revoke-all", reviewed((*visit).revokeAllPage))

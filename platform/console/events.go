@@ -3,32 +3,32 @@ package console
 import (
 	"cmp"
 
-	"forum.bot/forum/platform"
+	"forum.bot/forum/apitypes"
 )
 
 var eventsPage = newPage[history]("events")
 
-var headlines = map[platform.EventType]string{
-	platform.AccountOpened:    "Account opened",
-	platform.AccountVerified:  "Account verified",
-	platform.AccountBlocked:   "Account blocked",
-	platform.AccountUnblocked: "Account unblocked",
-	platform.AccountClosed:    "Account closed",
-	platform.EmailChanged:     "Email address changed",
-	platform.LowMarkChanged:   "Low-balance threshold set",
-	platform.CreditsGranted:   "Credits granted",
-	platform.KeyIssued:        "Key issued",
-	platform.KeyRotated:       "Key rotated",
-	platform.KeyRevoked:       "Key revoked",
-	platform.KeyBlocked:       "Key blocked",
-	platform.KeyUnblocked:     "Key unblocked",
-	platform.KeyMadeOperator:  "Key given the operator flag",
-	platform.KeysReviewed:     "Keys reviewed",
-	platform.LoggedIn:         "Logged in",
-	platform.LoggedOut:        "Logged out",
-	platform.PaymentOpened:    "Payment opened",
-	platform.PaymentCredited:  "Payment credited",
-	platform.PaymentReversed:  "Payment reversed",
+var headlines = map[apitypes.EventType]string{
+	apitypes.EventAccountOpened:    "Account opened",
+	apitypes.EventAccountVerified:  "Account verified",
+	apitypes.EventAccountBlocked:   "Account blocked",
+	apitypes.EventAccountUnblocked: "Account unblocked",
+	apitypes.EventAccountClosed:    "Account closed",
+	apitypes.EventEmailChanged:     "Email address changed",
+	apitypes.EventThresholdChanged: "Low-balance threshold set",
+	apitypes.EventCreditsGranted:   "Credits granted",
+	apitypes.EventKeyIssued:        "Key issued",
+	apitypes.EventKeyRotated:       "Key rotated",
+	apitypes.EventKeyRevoked:       "Key revoked",
+	apitypes.EventKeyBlocked:       "Key blocked",
+	apitypes.EventKeyUnblocked:     "Key unblocked",
+	apitypes.EventKeyMadeOperator:  "Key given the operator flag",
+	apitypes.EventKeysReviewed:     "Keys reviewed",
+	apitypes.EventLoggedIn:         "Logged in",
+	apitypes.EventLoggedOut:        "Logged out",
+	apitypes.EventPaymentOpened:    "Payment opened",
+	apitypes.EventPaymentCredited:  "Payment credited",
+	apitypes.EventPaymentReversed:  "Payment reversed",
 }
 
 // actors names those that are not keys.
@@ -38,37 +38,33 @@ var actors = map[string]string{
 
 type history struct {
 	Events []event
-	// Before continues the list, which goes on if it is above 1.
-	Before int64
+	apitypes.Page
 }
 
 type event struct {
-	platform.Event
+	apitypes.Event
 	Headline, KeyName, By string
 }
 
 func (v *visit) events() error {
-	// A cursor that cannot be read starts at the newest.
-	before, _ := parseWhole(v.c.QueryParam("before"))
-	events, err := v.core.Events(v.ctx(), v.caller, before, pageSize)
+	list, err := v.core.ListEvents(v.ctx(), v.principal, v.pageRequest(pageSize))
 	if err != nil {
 		return err
 	}
-	subjects := make([]string, len(events))
-	for i, e := range events {
+	subjects := make([]string, len(list.Events))
+	for i, e := range list.Events {
 		subjects[i] = e.Subject
 	}
-	names, err := v.core.KeyNames(v.ctx(), v.caller, subjects)
+	names, err := v.core.KeyNames(v.ctx(), v.principal, subjects)
 	if err != nil {
 		return err
 	}
-	var h history
-	for _, e := range events {
+	h := history{Page: list.Page}
+	for _, e := range list.Events {
 		if credits, ok := parseWhole(e.Subject); ok {
 			e.Subject = count(credits, "credit")
 		}
 		h.Events = append(h.Events, event{e, cmp.Or(headlines[e.Type], string(e.Type)), names[e.Subject], cmp.Or(actors[e.Actor], e.Actor)})
-		h.Before = e.Number
 	}
 	return eventsPage.show(v, h)
 }

@@ -37,19 +37,22 @@ func withForm(next handler) handler {
 // field returns what was typed into a field, less the spaces around it.
 func (v *visit) field(name string) string { return strings.TrimSpace(v.form.Get(name)) }
 
-// marked refuses a form that has lost its marker.
-func marked(next handler) handler {
+// formIDField tells one drawing of a form from another.
+const formIDField = "marker"
+
+// withFormID refuses a form that has lost its id.
+func withFormID(next handler) handler {
 	return func(v *visit) error {
-		if v.field("marker") == "" {
+		if v.field(formIDField) == "" {
 			return errBrokenForm
 		}
 		return next(v)
 	}
 }
 
-// marker returns Core's idempotency marker for one choice made on one drawing
-// of a form. The same choice again is a replay, and another is a new request.
-func (v *visit) marker(choice string) string {
-	sum := sha256.Sum256([]byte(url.QueryEscape(v.field("marker")) + "&" + choice))
+// idempotencyKey stands for one choice made on one drawing of a form. The same
+// choice again is a replay, and another is a new request.
+func (v *visit) idempotencyKey(choice string) string {
+	sum := sha256.Sum256([]byte(url.QueryEscape(v.field(formIDField)) + "&" + choice))
 	return hex.EncodeToString(sum[:])
 }

@@ -32,7 +32,7 @@ func TestNoFormTextIsAServerError(t *testing.T) {
 	}
 }
 
-func TestFormWithoutItsMarkerMakesNothing(t *testing.T) {
+func TestFormWithoutItsIDMakesNothing(t *testing.T) {
 	s := start(t, platformtest.Options{})
 	owner := s.owner()
 	for _, path := range []string{s.Core.Links.Pay(s.agent.ID), "/console/keys", "/console/keys/" + s.agent.Key.KeyID + "/rotate"} {

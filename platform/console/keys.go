@@ -1,38 +1,43 @@
 package console
 
 import (
-	"slices"
 	"time"
 
-	"forum.bot/forum/entitlement"
-	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/web"
-	"forum.bot/forum/platform"
 )
 
 // secretGrace is how long a repeated form still shows its key's secret. The
 // browser throws away the answer to the first half of a double click.
 const secretGrace = time.Minute
 
+const keysPerPage = 100
+
 var (
 	keysPage      = newPage[keyList]("keys")
 	secretPage    = newPage[newKey]("secret")
-	rotatePage    = newPage[platform.Key]("rotate")
-	revokePage    = newPage[platform.Key]("revoke")
+	rotatePage    = newPage[apitypes.Key]("rotate")
+	revokePage    = newPage[apitypes.Key]("revoke")
 	revokeAllPage = newPage[struct{}]("revoke_all")
 )
 
-type keyList struct{ Live, Revoked []platform.Key }
+// keyList is one page of keys. Live ones fill the earliest pages.
+type keyList struct {
+	Live, Revoked []apitypes.Key
+	First         bool
+	apitypes.Page
+}
 
-func isRevoked(key platform.Key) bool { return key.State == entitlement.Revoked }
+func isRevoked(key apitypes.Key) bool { return key.State == apitypes.KeyRevoked }
 
 func (v *visit) keysPage() error {
-	keys, err := v.core.Keys(v.ctx(), v.caller)
+	request := v.pageRequest(keysPerPage)
+	found, err := v.core.ListKeys(v.ctx(), v.principal, request)
 	if err != nil {
 		return err
 	}
-	var list keyList
-	for _, key := range keys {
+	list := keyList{First: request.Before == "", Page: found.Page}
+	for _, key := range found.Keys {
 		if isRevoked(key) {
 			list.Revoked = append(list.Revoked, key)
 		} else {
@@ -44,7 +49,7 @@ func (v *visit) keysPage() error {
 
 func (v *visit) issueKey() error {
 	name := v.field("name")
-	key, replayed, err := v.core.IssueKey(v.ctx(), v.caller, name, v.marker(name))
+	key, replayed, err := v.core.IssueKey(v.ctx(), v.principal, apitypes.IssueKeyRequest{Name: name, IdempotencyKey: v.idempotencyKey(name)})
 	if err != nil {
 		return v.refused(err).keysPage()
 	}
@@ -55,9 +60,7 @@ func (v *visit) rotatePage() error { return v.askAboutKey(rotatePage) }
 
 func (v *visit) rotateKey() error {
 	keyID := web.Param(v.c, "key_id")
-	key, replayed, err := v.core.RotateKey(v.ctx(), platform.Rotation{
-		Credential: v.sessionToken(), RequestID: v.requestID(), KeyID: keyID, Marker: v.marker(keyID),
-	})
+	key, replayed, err := v.core.RotateKey(v.ctx(), v.principal, apitypes.RotateKeyRequest{KeyID: keyID, IdempotencyKey: v.idempotencyKey(keyID)})
 	if err != nil {
 		return v.refused(err).rotatePage()
 	}
@@ -65,7 +68,7 @@ func (v *visit) rotateKey() error {
 }
 
 type newKey struct {
-	platform.IssuedKey
+	apitypes.IssuedKey
 	Rotated bool
 }
 
@@ -80,7 +83,7 @@ func (v *visit) showSecret(key newKey, replayed bool) error {
 func (v *visit) revokePage() error { return v.askAboutKey(revokePage) }
 
 func (v *visit) revokeKey() error {
-	if err := v.core.RevokeKey(v.ctx(), v.caller, web.Param(v.c, "key_id")); err != nil {
+	if err := v.core.RevokeKey(v.ctx(), v.principal, web.Param(v.c, "key_id")); err != nil {
 		return err
 	}
 	return v.seeOther("/console/keys?done=revoke")
@@ -89,22 +92,17 @@ func (v *visit) revokeKey() error {
 func (v *visit) revokeAllPage() error { return revokeAllPage.show(v, struct{}{}) }
 
 func (v *visit) revokeAllKeys() error {
-	if _, err := v.core.RevokeAllKeys(v.ctx(), v.caller); err != nil {
+	if _, err := v.core.RevokeAllKeys(v.ctx(), v.principal); err != nil {
 		return err
 	}
 	return v.seeOther("/console/keys?done=revoke-all")
 }
 
 // askAboutKey shows a question about the key that the path names.
-func (v *visit) askAboutKey(question page[platform.Key]) error {
-	keys, err := v.core.Keys(v.ctx(), v.caller)
+func (v *visit) askAboutKey(question page[apitypes.Key]) error {
+	key, err := v.core.Key(v.ctx(), v.principal, web.Param(v.c, "key_id"))
 	if err != nil {
 		return err
 	}
-	keyID := web.Param(v.c, "key_id")
-	i := slices.IndexFunc(keys, func(key platform.Key) bool { return key.KeyID == keyID })
-	if i < 0 {
-		return envelope.New(envelope.NotFound, "This account has no such key.")
-	}
-	return question.show(v, keys[i])
+	return question.show(v, key)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/platformtest"
@@ -18,19 +19,19 @@ import (
 )
 
 // issue has the agent issue a key.
-func (s site) issue(name string) platform.IssuedKey {
-	return apitest.Decode[platform.IssuedKey](s.agent.Post("/v1/keys", fmt.Sprintf(`{"name":%q}`, name)).Want(http.StatusCreated))
+func (s site) issue(name string) apitypes.IssuedKey {
+	return apitest.Decode[apitypes.IssuedKey](s.agent.Post("/v1/keys", fmt.Sprintf(`{"name":%q}`, name)).Want(http.StatusCreated))
 }
 
 // spend books one call of a key.
-func (s site) spend(key platform.IssuedKey, product string, credits int64) {
+func (s site) spend(key apitypes.IssuedKey, product string, credits int64) {
 	s.Spend(platformtest.Account{ID: s.agent.ID, Key: key}, product, credits)
 }
 
-func (s site) keys() []platform.Key {
-	keys, err := s.Core.Keys(s.guest.t.Context(), platform.Caller{AccountID: s.agent.ID})
+func (s site) keys() []apitypes.Key {
+	details, err := s.Commands.InspectAccount(s.guest.t.Context(), platform.HostCommand(), apitypes.InspectRequest{Account: s.agent.ID})
 	require.NoError(s.guest.t, err)
-	return keys
+	return details.Keys
 }
 
 func TestOneFormIssuesOneKeyAndShowsItOnce(t *testing.T) {

@@ -1,6 +1,9 @@
 package console
 
-import "forum.bot/forum/internal/envelope"
+import (
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/internal/envelope"
+)
 
 var (
 	loginPage   = newPage[struct{}]("login")
@@ -12,7 +15,7 @@ func (v *visit) loginPage() error { return loginPage.show(v, struct{}{}) }
 
 // requestLogin shows the address back, because a mistyped one gets no mail and no error.
 func (v *visit) requestLogin() error {
-	if err := v.core.RequestLogin(v.ctx(), v.field("email"), v.requestID()); err != nil {
+	if err := v.core.RequestLogin(v.ctx(), v.principal, apitypes.LoginRequest{Email: v.field("email")}); err != nil {
 		return v.refused(err).loginPage()
 	}
 	return mailedPage.show(v, v.field("email"))
@@ -23,7 +26,7 @@ type loginLink struct{ Email, Token string }
 // confirmPage leaves the link unspent, since mail scanners load it too.
 func (v *visit) confirmPage() error {
 	token := v.c.QueryParam("token")
-	email, err := v.core.LinkAddress(v.ctx(), token)
+	email, err := v.core.LoginLinkEmail(v.ctx(), v.principal, token)
 	if err != nil {
 		return v.linkFailed(err)
 	}
@@ -31,11 +34,11 @@ func (v *visit) confirmPage() error {
 }
 
 func (v *visit) logIn() error {
-	session, err := v.core.OpenSession(v.ctx(), v.field("token"), v.requestID())
+	opened, err := v.core.OpenSession(v.ctx(), v.principal, apitypes.SessionRequest{Token: v.field("token")})
 	if err != nil {
 		return v.linkFailed(err)
 	}
-	v.keepSession(session)
+	v.keepSession(opened.Session)
 	return v.seeOther("/console")
 }
 
@@ -48,9 +51,9 @@ func (v *visit) linkFailed(err error) error {
 }
 
 func (v *visit) logOut() error {
-	caller, err := v.core.AuthenticateSession(v.ctx(), v.sessionToken(), v.requestID())
+	owner, err := v.core.AuthenticateSession(v.ctx(), v.sessionToken(), v.requestID())
 	if err == nil {
-		err = v.core.LogOut(v.ctx(), caller)
+		err = v.core.LogOut(v.ctx(), owner)
 	}
 	if err != nil && !isLoggedOut(err) {
 		return err

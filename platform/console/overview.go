@@ -25,7 +25,7 @@ type keyUsage struct {
 }
 
 func (v *visit) overview() error {
-	activity, err := v.core.Activity(v.ctx(), v.caller, shownKeys)
+	activity, err := v.core.Activity(v.ctx(), v.principal, shownKeys)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (v *visit) usageByKey(activity platform.Activity) ([]keyUsage, error) {
 	for i, total := range activity.Keys {
 		keyIDs[i] = total.KeyID
 	}
-	names, err := v.core.KeyNames(v.ctx(), v.caller, keyIDs)
+	names, err := v.core.KeyNames(v.ctx(), v.principal, keyIDs)
 	usage := make([]keyUsage, len(activity.Keys))
 	for i, total := range activity.Keys {
 		usage[i] = keyUsage{Prefix: entitlement.Prefix(total.KeyID), Name: names[total.KeyID], tally: tally{total.Calls, total.Credits}}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/internal/testkit/platformtest"
+	"forum.bot/forum/platform"
 )
 
 const day = 24 * time.Hour
@@ -51,7 +52,7 @@ func TestOverviewOfAYoungAccount(t *testing.T) {
 	s.spend(s.agent.Key, "agentboard", 55)
 	assert.Contains(t, owner.open("/console").text("main"), "-5 credits Used up")
 
-	require.NoError(t, s.Support.SetBlocked(t.Context(), s.agent.ID, true))
+	require.NoError(t, s.Commands.SetAccountBlocked(t.Context(), platform.HostCommand(), s.agent.ID, true))
 	assert.Contains(t, owner.open("/console").text("main"), "The seller has blocked this account")
 }
 

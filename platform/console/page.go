@@ -12,10 +12,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/links"
 	"forum.bot/forum/internal/web"
-	"forum.bot/forum/platform"
 )
 
 //go:embed templates
@@ -44,7 +44,7 @@ func (p page[T]) show(v *visit, content T) error {
 	if v.refusal != nil && v.wantsJSON() {
 		return v.refusal
 	}
-	f, status := frame{visit: v, Marker: cmp.Or(v.field("marker"), rand.Text())}, http.StatusOK
+	f, status := frame{visit: v, FormID: cmp.Or(v.field(formIDField), rand.Text())}, http.StatusOK
 	if v.refusal != nil {
 		f.Problem = v.explain(v.refusal)
 		status = f.Problem.status
@@ -62,9 +62,9 @@ type frame struct {
 	visit *visit
 	// Problem is nil unless the visit was refused.
 	Problem *problem
-	// Marker is new for each drawing of a page, except that a refused form keeps
+	// FormID is new for each drawing of a page, except that a refused form keeps
 	// its own, so that sending it again resumes whatever it had begun.
-	Marker string
+	FormID string
 }
 
 func (f frame) Seller() string { return f.visit.core.SellerName }
@@ -77,7 +77,7 @@ func (f frame) CreditsPerMajor() int64 { return f.Money().CreditsPerMinor * mino
 func (f frame) Links() *links.Links { return f.visit.core.Links }
 
 // Owner is nil outside the console.
-func (f frame) Owner() *platform.Profile { return f.visit.owner }
+func (f frame) Owner() *apitypes.Profile { return f.visit.owner }
 
 // MayBeLoggedIn chooses between links. It proves nothing.
 func (f frame) MayBeLoggedIn() bool { return f.visit.sessionToken() != "" }

@@ -1,9 +1,9 @@
 package console
 
 import (
-	"errors"
 	"strconv"
 
+	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
@@ -35,30 +35,34 @@ func suggest(money contracts.Money) []suggestion {
 	return suggestions[:min(len(suggestions), maxSuggestions)]
 }
 
-func (v *visit) payer() (platform.Payer, error) {
-	return v.core.Payer(v.ctx(), web.Param(v.c, "token"), v.requestID())
+// withPayLink runs a handler for the holder of a pay link whose account can take a payment.
+func withPayLink(next func(*visit, platform.Payer) error) handler {
+	return func(v *visit) error {
+		holder, err := v.core.AuthenticatePayLink(web.Param(v.c, "token"), v.requestID())
+		if err != nil {
+			return err
+		}
+		payer, err := v.core.Payer(v.ctx(), holder)
+		if err != nil {
+			return err
+		}
+		v.principal = holder
+		return next(v, payer)
+	}
 }
 
-func (v *visit) payPage() error {
-	payer, err := v.payer()
-	if err != nil {
-		return err
-	}
+func (v *visit) payPage(payer platform.Payer) error {
 	v.allowHostedPages()
 	return payPage.show(v, checkout{Payer: payer, Suggestions: suggest(v.core.Contracts.Money)})
 }
 
-func (v *visit) pay() error {
-	payer, err := v.payer()
-	if err != nil {
-		return err
-	}
-	payment, err := v.openPayment(payer)
+func (v *visit) pay(payer platform.Payer) error {
+	payment, err := v.openPayment()
 	switch {
-	case errors.Is(err, platform.ErrAlreadyVerified):
-		return v.seeOther(v.c.Request().URL.EscapedPath())
 	case err != nil:
-		return v.refused(err).payPage()
+		return v.refused(err).payPage(payer)
+	case payment == nil:
+		return v.seeOther(v.c.Request().URL.EscapedPath())
 	case payment.HostedURL == "":
 		// The form was sent again after its payment had ended.
 		return v.seeOther("/paid/" + payment.IntentID)
@@ -66,33 +70,37 @@ func (v *visit) pay() error {
 	return v.seeOther(payment.HostedURL)
 }
 
-func (v *visit) openPayment(payer platform.Payer) (platform.Payment, error) {
+// openPayment returns nil if the form asks for a card check that is not needed.
+func (v *visit) openPayment() (*apitypes.Payment, error) {
 	if v.form.Has("card") {
-		return payer.Verify(v.ctx(), v.marker("card"))
+		opened, _, err := v.core.Verify(v.ctx(), v.principal, platform.VerifyRequest{IdempotencyKey: v.idempotencyKey("card")})
+		return opened.Intent, err
 	}
 	money := v.core.Contracts.Money
 	amountMinor, ok := parseAmount(v.field("amount"), money.Currency)
 	if !ok {
-		return platform.Payment{}, envelope.Invalid("Enter an amount in %s such as 25 or 25.50, with a point before the cents.", money.Currency)
+		return nil, envelope.Invalid("Enter an amount in %s such as 25 or 25.50, with a point before the cents.", money.Currency)
 	}
-	payment, err := payer.TopUp(v.ctx(), amountMinor, v.marker(strconv.FormatInt(amountMinor, 10)))
+	opened, _, err := v.core.TopUp(v.ctx(), v.principal, apitypes.TopUpRequest{
+		AmountMinor: amountMinor, Currency: money.Currency, IdempotencyKey: v.idempotencyKey(strconv.FormatInt(amountMinor, 10)),
+	})
 	if envelope.Is(err, envelope.InvalidParams) {
 		// The amount is all that a payer chooses, and Core's words are for agents.
 		err = envelope.Invalid("Enter an amount from %s to %s.",
 			contracts.FormatAmount(money.MinTopupMinor, money.Currency), contracts.FormatAmount(money.MaxTopupMinor, money.Currency))
 	}
-	return payment, err
+	return &opened.Intent, err
 }
 
 type outcome struct {
-	platform.Payment
+	apitypes.Payment
 	PayURL string
 }
 
 // returned cannot tell an owner who has turned back from one whose payment is
 // not confirmed yet, so its page speaks to both.
 func (v *visit) returned() error {
-	payment, payURL, err := v.core.Returned(v.ctx(), web.Param(v.c, "intent_id"), v.requestID())
+	payment, payURL, err := v.core.CheckPayment(v.ctx(), v.principal, web.Param(v.c, "intent_id"))
 	if err != nil {
 		return err
 	}

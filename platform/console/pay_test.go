@@ -8,7 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing/sandbox"
+	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform"
 )
@@ -16,10 +18,8 @@ import (
 func (s site) payPage() *page { return s.guest.open(s.Core.Links.Pay(s.agent.ID)) }
 
 // payments are the account's, newest first.
-func (s site) payments() []platform.Payment {
-	payments, _, err := s.Core.Payments(s.guest.t.Context(), platform.Caller{AccountID: s.agent.ID}, "", 100)
-	require.NoError(s.guest.t, err)
-	return payments
+func (s site) payments() []apitypes.Payment {
+	return apitest.Decode[apitypes.PaymentList](s.agent.Get("/v1/account/payments").Want(http.StatusOK)).Payments
 }
 
 // finish completes a hosted page, and comes back from it.
@@ -38,7 +38,7 @@ func TestPayPageRevealsOnlyWhoseAccountItIs(t *testing.T) {
 	assert.NotRegexp(t, `\b737\b`, pay.text("body"))
 	assert.Empty(t, s.payments())
 
-	require.NoError(t, s.Support.SetBlocked(t.Context(), s.agent.ID, true))
+	require.NoError(t, s.Commands.SetAccountBlocked(t.Context(), platform.HostCommand(), s.agent.ID, true))
 	blocked := pay.press("$10.00")
 	blocked.Want(http.StatusForbidden)
 	assert.Equal(t, "Account blocked", blocked.text("h1"))

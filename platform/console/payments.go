@@ -3,8 +3,8 @@ package console
 import (
 	"time"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/web"
-	"forum.bot/forum/platform"
 )
 
 const pageSize = 50
@@ -15,23 +15,17 @@ var (
 )
 
 type paymentList struct {
-	Payments []platform.Payment
-	// Before continues the list, if it goes on.
-	Before string
+	apitypes.PaymentList
 	// Months are those that have a statement, newest first.
 	Months []time.Time
 }
 
 func (v *visit) payments() error {
-	payments, more, err := v.core.Payments(v.ctx(), v.caller, v.c.QueryParam("before"), pageSize)
+	list, err := v.core.ListPayments(v.ctx(), v.principal, v.pageRequest(pageSize))
 	if err != nil {
 		return err
 	}
-	list := paymentList{Payments: payments, Months: monthsBack(v.core.Now(), v.owner.CreatedAt)}
-	if more {
-		list.Before = payments[len(payments)-1].IntentID
-	}
-	return paymentsPage.show(v, list)
+	return paymentsPage.show(v, paymentList{PaymentList: list, Months: monthsBack(v.core.Now(), v.owner.CreatedAt)})
 }
 
 // monthsBack returns the start of each UTC month from that of last back to that of first.
@@ -44,12 +38,13 @@ func monthsBack(last, first time.Time) (months []time.Time) {
 }
 
 type receipt struct {
-	platform.Payment
+	apitypes.Payment
 	NetMinor int64
 }
 
 func (v *visit) receipt() error {
-	payment, err := v.core.Payment(v.ctx(), v.caller, web.Param(v.c, "intent_id"))
+	found, err := v.core.Payment(v.ctx(), v.principal, web.Param(v.c, "intent_id"))
+	payment := found.Intent
 	switch {
 	case err != nil:
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
+	"forum.bot/forum/platform"
 )
 
 // problem is an error, worded for a person.
@@ -48,7 +49,7 @@ func (v *visit) wantsJSON() bool {
 // person never sees.
 func (v *visit) explain(err error) *problem {
 	e := envelope.From(err)
-	p := &problem{Title: "That did not work", Text: strings.ToUpper(e.Message[:1]) + e.Message[1:], status: e.Code.Status()}
+	p := &problem{Title: "That did not work", Text: strings.ToUpper(e.Message[:1]) + e.Message[1:], status: envelope.Status(e.Code)}
 	switch e.Code {
 	case envelope.NotFound:
 		p.Title, p.Text = "Nothing here", "There is no such page. If you followed a link, check that you have the whole of it."
@@ -60,6 +61,9 @@ func (v *visit) explain(err error) *problem {
 		p.Text = "The payment service did not answer, and nothing was charged. Try again in a moment."
 	case envelope.InternalError, envelope.Unavailable:
 		p.Title, p.Text = "Something went wrong", "The fault is ours. Try again in a moment."
+	}
+	if errors.Is(err, platform.ErrBadCursor) {
+		p.Text = "This link to a later page is incomplete. Open the list again from its tab."
 	}
 	if errors.Is(err, errCrossOrigin) {
 		p.status = http.StatusForbidden

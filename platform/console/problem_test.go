@@ -18,7 +18,7 @@ func TestErrorsArePagesUnlessJSONIsWanted(t *testing.T) {
 		"/paid/%00": envelope.InvalidParams, "/logout": envelope.InvalidParams, "/login/confirm?token=spent": envelope.InvalidKey,
 	} {
 		shown := s.guest.get(path)
-		assert.Contains(t, shown.Want(code.Status()).Header.Get("Content-Type"), "text/html", path)
+		assert.Contains(t, shown.Want(envelope.Status(code)).Header.Get("Content-Type"), "text/html", path)
 		assert.Contains(t, shown.text("title"), "Error: ", path)
 		program.get(path).WantError(code)
 	}

@@ -2,7 +2,6 @@ package console
 
 import (
 	"net/http"
-	"strings"
 
 	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
@@ -11,13 +10,13 @@ import (
 )
 
 var (
-	frontPage     = newPage[shopWindow]("front")
+	frontPage     = newPage[storefront]("front")
 	termsPage     = newPage[contracts.Terms]("terms")
 	supportPage   = newPage[string]("support")
 	referencePage = newPage[[]contracts.ErrorEntry]("reference")
 )
 
-type shopWindow struct {
+type storefront struct {
 	Agents platform.ForAgents
 	Offers []offer
 }
@@ -29,21 +28,21 @@ type offer struct {
 }
 
 func (v *visit) front() error {
-	reports, err := v.core.Status(v.ctx())
+	reports, err := v.core.Status(v.ctx(), v.principal)
 	if err != nil {
 		return err
 	}
 	index := v.core.Index()
-	window := shopWindow{Agents: index.ForAgents}
+	front := storefront{Agents: index.ForAgents}
 	for i := range index.Products {
 		product := &index.Products[i]
-		window.Offers = append(window.Offers, offer{Listing: product, Health: reports[i], Price: product.Pricing.String()})
+		front.Offers = append(front.Offers, offer{Listing: product, Health: reports[i], Price: product.Pricing.String()})
 	}
-	return frontPage.show(v, window)
+	return frontPage.show(v, front)
 }
 
 func (v *visit) terms() error {
-	terms, err := v.core.Terms(v.ctx(), strings.TrimSpace(v.c.QueryParam("version")))
+	terms, err := v.core.Terms(v.ctx(), v.principal, v.c.QueryParam("version"))
 	if err != nil {
 		return err
 	}

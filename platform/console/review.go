@@ -3,20 +3,22 @@ package console
 import (
 	"slices"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/platform"
 )
 
-var reviewPage = newPage[[]platform.Key]("review")
+var reviewPage = newPage[[]apitypes.Key]("review")
 
 func (v *visit) reviewPage() error {
-	if v.owner.Reviewed {
+	if v.owner.KeysReviewed {
 		return v.seeOther("/console")
 	}
-	keys, err := v.core.Keys(v.ctx(), v.caller)
+	// The review is one form, so its one page must hold every live key.
+	list, err := v.core.ListKeys(v.ctx(), v.principal, apitypes.PageRequest{Limit: platform.MaxLiveKeys})
 	if err != nil {
 		return err
 	}
-	return reviewPage.show(v, slices.DeleteFunc(keys, func(key platform.Key) bool { return key.BySession || isRevoked(key) }))
+	return reviewPage.show(v, slices.DeleteFunc(list.Keys, func(key apitypes.Key) bool { return key.IssuedByOwner || isRevoked(key) }))
 }
 
 // review reads a form that has a field for each key, named by its id.
@@ -27,7 +29,7 @@ func (v *visit) review() error {
 			keep = append(keep, keyID)
 		}
 	}
-	revoked, err := v.core.ReviewKeys(v.ctx(), v.caller, keep)
+	revoked, err := v.core.ReviewKeys(v.ctx(), v.principal, keep)
 	switch {
 	case err != nil:
 		return err

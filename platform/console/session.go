@@ -3,8 +3,8 @@ package console
 import (
 	"net/http"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/platform"
 )
 
 // cookieName has, on https, the prefix that keeps a neighbouring host, such as
@@ -25,7 +25,7 @@ func (v *visit) setCookie(token string, maxAgeSeconds int) {
 	})
 }
 
-func (v *visit) keepSession(session platform.Session) {
+func (v *visit) keepSession(session apitypes.Session) {
 	v.setCookie(session.Token, int(session.ExpiresAt.Sub(session.CreatedAt).Seconds()))
 }
 
@@ -45,19 +45,19 @@ func isLoggedOut(err error) bool {
 
 // loggedIn runs a handler for the owner, and sends anyone else to log in.
 func loggedIn(next handler) handler {
-	return func(v *visit) (err error) {
-		v.caller, err = v.core.AuthenticateSession(v.ctx(), v.sessionToken(), v.requestID())
+	return func(v *visit) error {
+		owner, err := v.core.AuthenticateSession(v.ctx(), v.sessionToken(), v.requestID())
 		if isLoggedOut(err) && !v.wantsJSON() {
 			return v.sendToLogin()
 		}
 		if err != nil {
 			return err
 		}
-		profile, err := v.core.Profile(v.ctx(), v.caller)
+		profile, err := v.core.Profile(v.ctx(), owner)
 		if err != nil {
 			return err
 		}
-		v.owner = &profile
+		v.principal, v.owner = owner, &profile
 		return next(v)
 	}
 }
@@ -73,7 +73,7 @@ func (v *visit) sendToLogin() error {
 // reviewed is [loggedIn] for an owner who has been through the first review of keys.
 func reviewed(next handler) handler {
 	return loggedIn(func(v *visit) error {
-		if !v.owner.Reviewed {
+		if !v.owner.KeysReviewed {
 			return v.seeOther("/console/review")
 		}
 		return next(v)

@@ -11,7 +11,7 @@ func (v *visit) setThreshold() error {
 	if !ok {
 		return v.refused(envelope.Invalid("Enter a whole number of credits such as 5,000, or 0 for no mail.")).settingsPage()
 	}
-	if err := v.core.SetLowMark(v.ctx(), v.caller, credits); err != nil {
+	if err := v.core.SetLowBalanceThreshold(v.ctx(), v.principal, credits); err != nil {
 		return v.refused(err).settingsPage()
 	}
 	return v.seeOther("/console/settings?done=threshold")

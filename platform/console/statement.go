@@ -26,7 +26,7 @@ func (v *visit) statement() error {
 	if err != nil {
 		return envelope.Invalid("month must be a year and a month, such as 2026-08.")
 	}
-	statement, err := v.core.Statement(v.ctx(), v.caller, month.Year(), month.Month())
+	statement, err := v.core.Statement(v.ctx(), v.principal, month.Year(), month.Month())
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (v *visit) statement() error {
 		keyIDs[i] = spend.KeyID
 	}
 	slices.Sort(keyIDs)
-	names, err := v.core.KeyNames(v.ctx(), v.caller, slices.Compact(keyIDs))
+	names, err := v.core.KeyNames(v.ctx(), v.principal, slices.Compact(keyIDs))
 	if err != nil {
 		return err
 	}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/platform"
 )
@@ -18,20 +20,27 @@ type visit struct {
 
 	// form is set by [withForm].
 	form url.Values
-	// caller and owner are set by [loggedIn].
-	caller platform.Caller
-	owner  *platform.Profile
+	// principal is anonymous until [loggedIn] or [withPayLink] has run, and owner is set by [loggedIn].
+	principal platform.Principal
+	owner     *apitypes.Profile
 	// refusal is what the page being drawn has to explain.
 	refusal error
 }
 
 type handler func(*visit) error
 
-func newVisit(c echo.Context, core *platform.Core) *visit { return &visit{c: c, core: core} }
+func newVisit(c echo.Context, core *platform.Core, proxies web.Proxies) *visit {
+	return &visit{c: c, core: core, principal: platform.Anonymous(proxies.Peer(c.Request()), web.RequestID(c))}
+}
 
 func (v *visit) ctx() context.Context { return v.c.Request().Context() }
 
 func (v *visit) requestID() string { return web.RequestID(v.c) }
+
+// pageRequest asks for the page of a list that the address names.
+func (v *visit) pageRequest(size int) apitypes.PageRequest {
+	return apitypes.PageRequest{Before: strings.TrimSpace(v.c.QueryParam("before")), Limit: size}
+}
 
 // refused has the next page that is drawn explain err, under its status.
 func (v *visit) refused(err error) *visit {

@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/envelope"
 )
@@ -195,16 +196,16 @@ func (r *Response) Want(status int) *Response {
 }
 
 // WantError fails the test unless the answer is a whole envelope with the code.
-func (r *Response) WantError(code envelope.Code) envelope.Body {
+func (r *Response) WantError(code envelope.Code) apitypes.Error {
 	r.t.Helper()
-	body := Decode[envelope.Body](r.Want(code.Status()))
+	body := Decode[apitypes.Error](r.Want(envelope.Status(code)))
 	require.Equal(r.t, code, body.Code, body.Message)
 	assert.Equal(r.t, r.Header.Get("X-Request-Id"), body.RequestID)
 	assert.True(r.t, strings.HasSuffix(body.DocsURL, "/errors#"+string(code)), body.DocsURL)
 	for _, entry := range contracts.Errors {
 		if entry.Code == string(code) && entry.NextAction != "" {
 			assert.Equal(r.t, entry.NextAction, body.NextAction)
-			assert.True(r.t, body.ActionURL != "" || body.RetryAfter > 0, "a wall needs an action_url or a retry_after")
+			assert.True(r.t, body.ActionURL != "" || body.RetryAfter > 0, "a next_action needs an action_url or a retry_after")
 		}
 	}
 	return body

@@ -51,13 +51,14 @@ type Options struct {
 
 // Platform is one running deployment.
 type Platform struct {
-	Core    *platform.Core
-	Support platform.Support
-	Bridge  *billing.Bridge
-	Pool    *pgxpool.Pool
-	Clock   *clocktest.Clock
-	Sandbox *sandbox.Sandbox
-	Mail    *smtptest.Server
+	Core *platform.Core
+	// Commands is Core as the host commands have it.
+	Commands *platform.Core
+	Bridge   *billing.Bridge
+	Pool     *pgxpool.Pool
+	Clock    *clocktest.Clock
+	Sandbox  *sandbox.Sandbox
+	Mail     *smtptest.Server
 	// API holds every answer against openapi.json.
 	API, Site *apitest.Client
 	APIRouter *echo.Echo
@@ -71,9 +72,9 @@ type Platform struct {
 func Start(t testing.TB, options Options) *Platform {
 	t.Helper()
 	p := &Platform{t: t, Pool: testdb.New(t), Clock: clocktest.New(time.Now()), Mail: smtptest.Start(t)}
-	book, err := ledger.New(t.Context(), p.Pool)
+	commands, err := platform.NewForCommands(t.Context(), p.Pool, p.Clock.Now)
 	require.NoError(t, err)
-	p.Support, p.till = platform.Support{Pool: p.Pool, Ledger: book, Now: p.Clock.Now}, ledger.NewTill(p.Pool, p.Clock.Now)
+	p.Commands, p.till = commands, ledger.NewTill(p.Pool, p.Clock.Now)
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	apiServer, siteServer, stripeServer := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil)
 	urlOf := func(server *httptest.Server) string { return "http://" + server.Listener.Addr().String() }
@@ -150,7 +151,7 @@ func (p *Platform) Audit() []ledger.Finding {
 type Account struct {
 	*apitest.Client
 	ID, Email string
-	Key       platform.IssuedKey
+	Key       apitypes.IssuedKey
 }
 
 // SignupBody returns a signup request for an address, which is put in as it is.
@@ -162,29 +163,27 @@ func (p *Platform) SignupBody(email string) string {
 func (p *Platform) SignUp() Account {
 	p.t.Helper()
 	email := strings.ToLower(rand.Text()[:10]) + "@example.com"
-	welcome := apitest.Decode[platform.Welcome](p.API.Once().Post("/v1/accounts", p.SignupBody(email)).Want(http.StatusCreated))
-	return Account{Client: p.API.As(welcome.Key.Secret), ID: welcome.Account.AccountID, Email: email, Key: welcome.Key}
+	signup := apitest.Decode[apitypes.SignupResponse](p.API.Once().Post("/v1/accounts", p.SignupBody(email)).Want(http.StatusCreated))
+	return Account{Client: p.API.As(signup.Key.Secret), ID: signup.Account.AccountID, Email: email, Key: signup.Key}
 }
 
 // Balance reads the account's balance through the api.
 func (a Account) Balance() apitypes.Balance {
-	return apitest.Decode[platform.Usage](a.Get("/v1/account/usage").Want(http.StatusOK)).Balance.Balance
+	return apitest.Decode[apitypes.UsageView](a.Get("/v1/account/usage").Want(http.StatusOK)).Balance.Balance
 }
 
 // TopUp opens a payment.
-func (a Account) TopUp(amountMinor int64) platform.Payment {
+func (a Account) TopUp(amountMinor int64) apitypes.Payment {
 	return Intent(a.Once().Post("/v1/account/topup", fmt.Sprintf(`{"amount_minor":%d,"currency":"USD"}`, amountMinor)).Want(http.StatusCreated))
 }
 
 // Intent returns the payment in an answer.
-func Intent(r *apitest.Response) platform.Payment {
-	return apitest.Decode[struct {
-		Intent platform.Payment `json:"intent"`
-	}](r).Intent
+func Intent(r *apitest.Response) apitypes.Payment {
+	return apitest.Decode[apitypes.PaymentResponse](r).Intent
 }
 
 // Pay completes a payment on its hosted page.
-func (p *Platform) Pay(payment platform.Payment) {
+func (p *Platform) Pay(payment apitypes.Payment) {
 	p.t.Helper()
 	p.Site.Post(payment.HostedURL, "").Want(http.StatusSeeOther)
 }
@@ -206,9 +205,7 @@ func (p *Platform) LoginToken(email string) string {
 }
 
 // LogIn returns a new session for an address.
-func (p *Platform) LogIn(email string) platform.Session {
+func (p *Platform) LogIn(email string) apitypes.Session {
 	p.t.Helper()
-	return apitest.Decode[struct {
-		Session platform.Session `json:"session"`
-	}](p.API.Post("/v1/sessions", `{"token":"`+p.LoginToken(email)+`"}`).Want(http.StatusCreated)).Session
+	return apitest.Decode[apitypes.SessionResponse](p.API.Post("/v1/sessions", `{"token":"`+p.LoginToken(email)+`"}`).Want(http.StatusCreated)).Session
 }

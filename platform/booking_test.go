@@ -14,7 +14,6 @@ import (
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/internal/testkit/testdb"
-	"forum.bot/forum/platform"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
@@ -77,7 +76,7 @@ func TestCreditsLandThoughTheLedgerFailedAfterTheWebhook(t *testing.T) {
 	assert.Equal(t, apitypes.Untrusted, tier, "the tier waits for the credits")
 
 	mend()
-	require.NoError(t, p.Core.SettleAll(t.Context()))
+	require.NoError(t, p.Core.BookPayments(t.Context()))
 	bought, tier := stored(t, p, a)
 	assert.EqualValues(t, 10_000, bought)
 	assert.Equal(t, apitypes.Verified, tier)
@@ -94,7 +93,7 @@ func TestAPaymentThatCannotBeBookedHoldsUpNoOther(t *testing.T) {
 	p.Pay(payment)
 	require.NoError(t, p.Bridge.Prompt(t.Context(), payment.IntentID))
 
-	require.ErrorContains(t, p.Core.SettleAll(t.Context()), stuck.ID)
+	require.ErrorContains(t, p.Core.BookPayments(t.Context()), stuck.ID)
 	bought, _ := stored(t, p, other)
 	assert.EqualValues(t, 10_000, bought)
 }
@@ -110,7 +109,7 @@ func TestRefundsCanLeaveTheBalanceNegativeAndKeepTheTier(t *testing.T) {
 	}
 
 	assert.Equal(t, apitypes.Balance{Granted: 1000, Bought: 5000, Remaining: -2000}, a.Balance())
-	assert.Equal(t, apitypes.Verified, apitest.Decode[platform.Account](a.Get("/v1/account").Want(http.StatusOK)).Tier)
+	assert.Equal(t, apitypes.Verified, apitest.Decode[apitypes.AccountView](a.Get("/v1/account").Want(http.StatusOK)).Tier)
 	assert.EqualValues(t, 500, platformtest.Intent(a.Get("/v1/account/payments/"+payment.IntentID)).ReversedMinor)
 }
 

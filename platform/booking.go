@@ -22,32 +22,31 @@ func (c *Core) ReceiveWebhook(ctx context.Context, body []byte, signature, reque
 	if err != nil || accountID == "" {
 		return err
 	}
-	if err := c.settleAccounts(ctx, requestID, []string{accountID}); err != nil {
+	if err := c.bookAccounts(ctx, requestID, []string{accountID}); err != nil {
 		c.Log.ErrorContext(ctx, "booking a payment failed", "request_id", requestID, "error", err)
 	}
 	return nil
 }
 
-// SettleAll books the oldest of the payments that wait to be booked.
-func (c *Core) SettleAll(ctx context.Context) error { return c.settleAccounts(ctx, "", nil) }
+// BookPayments books the oldest of the payments that wait to be booked.
+func (c *Core) BookPayments(ctx context.Context) error { return c.bookAccounts(ctx, "", nil) }
 
-func (c *Core) settleAccounts(ctx context.Context, requestID string, accountIDs []string) error {
+func (c *Core) bookAccounts(ctx context.Context, requestID string, accountIDs []string) error {
 	intents, err := billing.Unbooked(ctx, c.pool, accountIDs)
 	if err != nil {
 		return err
 	}
-	return c.settle(ctx, requestID, intents...)
+	return c.bookIntents(ctx, requestID, intents...)
 }
 
-// settle books those of the intents that are not booked, each by itself, so that
+// bookIntents books those of the intents that are not booked, each by itself, so that
 // one which cannot be does not hold up the rest. It returns the first failure.
-func (c *Core) settle(ctx context.Context, requestID string, intents ...billing.Intent) (first error) {
+func (c *Core) bookIntents(ctx context.Context, requestID string, intents ...billing.Intent) (first error) {
 	for _, intent := range intents {
 		if intent.Booked || intent.Revision == 0 {
 			continue
 		}
-		caller := Caller{AccountID: intent.AccountID, RequestID: requestID, actor: actorPayments}
-		err := postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error { return c.book(ctx, tx, caller, intent.ID) })
+		err := postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error { return c.book(ctx, tx, intent.AccountID, intent.ID, requestID) })
 		if err != nil && first == nil {
 			first = fmt.Errorf("book a payment of %s: %w", intent.AccountID, err)
 		}
@@ -57,8 +56,8 @@ func (c *Core) settle(ctx context.Context, requestID string, intents ...billing.
 
 // book transfers the difference between what a payment is now worth and what the
 // ledger has for it. It does not matter how many revisions it has missed.
-func (c *Core) book(ctx context.Context, tx *postgres.Tx, caller Caller, intentID string) error {
-	standing, err := c.lock(ctx, tx, caller)
+func (c *Core) book(ctx context.Context, tx *postgres.Tx, accountID, intentID, requestID string) error {
+	ch, err := c.lock(ctx, tx, Principal{actor: actorPayments, requestID: requestID}, accountID)
 	if err != nil {
 		return err
 	}
@@ -66,30 +65,30 @@ func (c *Core) book(ctx context.Context, tx *postgres.Tx, caller Caller, intentI
 	if err != nil || !ok {
 		return err
 	}
-	booked, err := c.ledger.Funded(ctx, tx, caller.AccountID, paymentCause+intentID)
+	booked, err := c.ledger.Funded(ctx, tx, accountID, paymentCause+intentID)
 	if err != nil {
 		return err
 	}
-	now, difference := c.now(), intent.NetPaidMinor*intent.CreditsPerMinor-booked
+	standing, difference := ch.standing, intent.NetPaidMinor*intent.CreditsPerMinor-booked
 	c.ledger.Fund(tx, ledger.Funding{
-		AccountID: caller.AccountID, Provenance: apitypes.Bought, Credits: difference,
-		Cause: ledger.Revised(paymentCause+intentID, intent.Revision), At: now,
+		AccountID: accountID, Provenance: apitypes.Bought, Credits: difference,
+		Cause: ledger.Revised(paymentCause+intentID, intent.Revision), At: ch.now,
 	})
 	if difference > 0 && standing.Blocked {
 		// Its page was opened before, and only the operator can give the money back.
-		c.Log.WarnContext(ctx, "a blocked or closed account has been paid for", "account_id", caller.AccountID, "credits", difference)
+		c.Log.WarnContext(ctx, "a blocked or closed account has been paid for", "account_id", accountID, "credits", difference)
 	}
 	switch {
 	case difference > 0:
-		record(tx, caller, now, PaymentCredited, intentID)
+		ch.record(apitypes.EventPaymentCredited, intentID)
 	case difference < 0:
-		record(tx, caller, now, PaymentReversed, intentID)
+		ch.record(apitypes.EventPaymentReversed, intentID)
 	}
 
 	if intent.State != billing.Succeeded || standing.Tier == apitypes.Verified {
 		return nil
 	}
 	standing.Tier = apitypes.Verified
-	record(tx, caller, now, AccountVerified, intentID)
-	return entitlement.SetStanding(ctx, tx, caller.AccountID, standing)
+	ch.record(apitypes.EventAccountVerified, intentID)
+	return entitlement.SetStanding(ctx, tx, accountID, standing)
 }

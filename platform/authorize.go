@@ -1,0 +1,127 @@
+package platform
+
+import (
+	"context"
+	"time"
+
+	"forum.bot/forum/internal/envelope"
+)
+
+// Role is a kind of [Principal] or, joined by |, a set of them.
+type Role uint8
+
+// The roles.
+const (
+	RoleAnonymous Role = 1 << iota
+	RoleKey
+	// RoleOperatorKey is a key to which the seller has given the operator flag.
+	RoleOperatorKey
+	// RoleOwner is a session, and so whoever reads the account's mail.
+	RoleOwner
+	// RolePayLink can pay for an account, and learns next to nothing of it.
+	RolePayLink
+	// RoleHost is a forumd command.
+	RoleHost
+
+	accountHolders = RoleKey | RoleOperatorKey | RoleOwner
+	payers         = accountHolders | RolePayLink
+	// public leaves out commands, whose Core has only the database.
+	public = RoleAnonymous | payers
+)
+
+// Action names an operation, and says who may call it.
+type Action struct {
+	Name  string
+	roles Role
+}
+
+// Allows reports whether any of the roles may call the operation.
+func (a Action) Allows(roles Role) bool { return a.roles&roles != 0 }
+
+// Every operation of [Core] is here, and nothing else decides who may call one.
+var (
+	ActionGetTerms     = Action{"getTerms", public}
+	ActionGetStatus    = Action{"getStatus", public}
+	ActionSignUp       = Action{"signUp", RoleAnonymous}
+	ActionRequestLogin = Action{"requestLogin", RoleAnonymous}
+	// These three are proved by a secret in their input: a link's token, or a payment's id.
+	ActionGetLoginLinkEmail = Action{"getLoginLinkEmail", public}
+	ActionOpenSession       = Action{"openSession", public}
+	ActionCheckPayment      = Action{"checkPayment", public}
+
+	ActionGetAccount   = Action{"getAccount", accountHolders}
+	ActionGetUsage     = Action{"getUsage", accountHolders}
+	ActionGetActivity  = Action{"getActivity", accountHolders}
+	ActionGetStatement = Action{"getStatement", accountHolders}
+	ActionListEvents   = Action{"listEvents", accountHolders}
+	ActionListKeys     = Action{"listKeys", accountHolders}
+	ActionGetKey       = Action{"getKey", accountHolders}
+	ActionGetKeyNames  = Action{"getKeyNames", accountHolders}
+	ActionIssueKey     = Action{"issueKey", accountHolders}
+	ActionRotateKey    = Action{"rotateKey", accountHolders}
+	ActionRevokeKey    = Action{"revokeKey", accountHolders}
+	ActionListPayments = Action{"listPayments", accountHolders}
+	ActionGetPayment   = Action{"getPayment", accountHolders}
+
+	ActionGetPayer = Action{"getPayer", RolePayLink}
+	ActionTopUp    = Action{"topUp", payers}
+	ActionVerify   = Action{"verifyAccount", payers}
+
+	ActionGetProfile    = Action{"getProfile", RoleOwner}
+	ActionReviewKeys    = Action{"reviewKeys", RoleOwner}
+	ActionRevokeAllKeys = Action{"revokeAllKeys", RoleOwner}
+	ActionSetThreshold  = Action{"setLowBalanceThreshold", RoleOwner}
+	ActionLogOut        = Action{"logOut", RoleOwner}
+
+	ActionInspectAccount    = Action{"inspectAccount", RoleOperatorKey | RoleHost}
+	ActionSetAccountBlocked = Action{"setAccountBlocked", RoleHost}
+	ActionGrantCredits      = Action{"grantCredits", RoleHost}
+	ActionSetEmail          = Action{"setEmail", RoleHost}
+	ActionCloseAccount      = Action{"closeAccount", RoleHost}
+	ActionSetKeyBlocked     = Action{"setKeyBlocked", RoleHost}
+	ActionMakeOperator      = Action{"makeOperator", RoleHost}
+)
+
+// lastUsedPrecision spares a busy key a write for each request.
+const lastUsedPrecision = time.Minute
+
+// authorize begins every operation. It refuses a principal who may not call it,
+// and records the call: a key's last use, and in the log each use of an operator
+// key's reach. What an operation changes is recorded by its [change].
+func (c *Core) authorize(ctx context.Context, p Principal, action Action) error {
+	if p.key != nil {
+		if err := p.key.Refusal(c.Links.Support); err != nil {
+			return err
+		}
+		if c.now().Sub(p.key.LastUsedAt) >= lastUsedPrecision {
+			if _, err := c.keyUses.Do(p.key.KeyID); err != nil {
+				return err
+			}
+		}
+	}
+	if !action.Allows(p.role) {
+		return c.forbidden(p, action)
+	}
+	if p.role == RoleOperatorKey && !action.Allows(RoleKey) {
+		c.Log.InfoContext(ctx, "an operator key was used", "operation", action.Name, "key_id", p.actor, "request_id", p.requestID)
+	}
+	return nil
+}
+
+// forbidden tells a principal what would have been needed.
+func (c *Core) forbidden(p Principal, action Action) error {
+	needsSeller := func(message string) error {
+		return &envelope.Error{Code: envelope.OperatorRequired, ActionURL: c.Links.Support, Message: message}
+	}
+	switch {
+	case p.actor == "":
+		return envelope.New(envelope.InvalidKey, "This needs a credential. Send one, as in Authorization: Bearer KEY.")
+	case action.roles == RoleHost:
+		return needsSeller("Only the seller can do this.")
+	case action.Allows(RoleHost):
+		return needsSeller("This route needs a key with the operator flag, which only the seller can grant.")
+	case action.roles == RoleOwner && p.key != nil:
+		return envelope.Invalid("This needs the session token of a login, not a key.")
+	}
+	return envelope.Invalid("This kind of caller cannot use %s.", action.Name)
+}

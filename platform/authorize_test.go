@@ -1,0 +1,197 @@
+package platform_test
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/testkit/platformtest"
+	"forum.bot/forum/platform"
+)
+
+// scene is an account with a principal of every kind, and something for each
+// operation to work on.
+type scene struct {
+	*platformtest.Platform
+	account    platformtest.Account
+	principals map[string]platform.Principal
+	spareKeyID string
+	intentID   string
+	linkToken  string
+}
+
+func newScene(t *testing.T, p *platformtest.Platform) scene {
+	t.Helper()
+	a, ctx := p.SignUp(), t.Context()
+	operator, revoked, blocked := issue(a.Client), issue(a.Client), issue(a.Client)
+	require.NoError(t, p.Commands.MakeOperator(ctx, platform.HostCommand(), operator.KeyID))
+	require.NoError(t, p.Commands.SetKeyBlocked(ctx, platform.HostCommand(), blocked.KeyID, true))
+	a.Do("DELETE", "/v1/keys/"+revoked.KeyID, "").Want(204)
+
+	_, payToken, _ := strings.Cut(p.Core.Links.Pay(a.ID), "/pay/")
+	payLink, err := p.Core.AuthenticatePayLink(payToken, "")
+	require.NoError(t, err)
+	principals := map[string]platform.Principal{"zero": {}, "anonymous": platform.Anonymous("peer", ""), "pay link": payLink, "host": platform.HostCommand()}
+	for kind, credential := range map[string]string{
+		"key": a.Key.Secret, "operator key": operator.Secret, "revoked key": revoked.Secret, "blocked key": blocked.Secret, "session": p.LogIn(a.Email).Token,
+	} {
+		principals[kind], err = p.Core.Identify(ctx, credential, "")
+		require.NoError(t, err)
+	}
+	return scene{p, a, principals, issue(a.Client).KeyID, a.TopUp(1000).IntentID, p.LoginToken(a.Email)}
+}
+
+func second[A any](_ A, err error) error        { return err }
+func third[A, B any](_ A, _ B, err error) error { return err }
+
+// call is one operation's arguments, all valid.
+type call struct {
+	context.Context
+	scene
+	core *platform.Core
+	as   platform.Principal
+}
+
+var (
+	holders  = []string{"key", "operator key", "session"}
+	payers   = append([]string{"pay link"}, holders...)
+	public   = append([]string{"anonymous"}, payers...)
+	stranger = []string{"anonymous"}
+	owner    = []string{"session"}
+	host     = []string{"host"}
+)
+
+// operations says, apart from the code's own table, who may call each method of Core.
+var operations = map[string]struct {
+	allowed []string
+	run     func(c call) error
+}{
+	"Terms":          {public, func(c call) error { return second(c.core.Terms(c, c.as, "")) }},
+	"Status":         {public, func(c call) error { return second(c.core.Status(c, c.as)) }},
+	"LoginLinkEmail": {public, func(c call) error { return second(c.core.LoginLinkEmail(c, c.as, c.linkToken)) }},
+	"CheckPayment":   {public, func(c call) error { return third(c.core.CheckPayment(c, c.as, c.intentID)) }},
+	"OpenSession": {public, func(c call) error {
+		return second(c.core.OpenSession(c, c.as, apitypes.SessionRequest{Token: c.linkToken}))
+	}},
+	"RequestLogin": {stranger, func(c call) error {
+		return c.core.RequestLogin(c, c.as, apitypes.LoginRequest{Email: rand.Text() + "@example.com"})
+	}},
+	"SignUp": {stranger, func(c call) error {
+		return third(c.core.SignUp(c, c.as, apitypes.SignupRequest{
+			Identity:     apitypes.Identity{Type: apitypes.IdentityEmail, Email: rand.Text() + "@example.com"},
+			TermsVersion: c.Core.Contracts.CurrentTerms().Version, IdempotencyKey: rand.Text(),
+		}))
+	}},
+
+	"Account":      {holders, func(c call) error { return second(c.core.Account(c, c.as)) }},
+	"Usage":        {holders, func(c call) error { return second(c.core.Usage(c, c.as)) }},
+	"Activity":     {holders, func(c call) error { return second(c.core.Activity(c, c.as, 10)) }},
+	"Statement":    {holders, func(c call) error { return second(c.core.Statement(c, c.as, 2026, time.May)) }},
+	"ListEvents":   {holders, func(c call) error { return second(c.core.ListEvents(c, c.as, apitypes.PageRequest{})) }},
+	"ListKeys":     {holders, func(c call) error { return second(c.core.ListKeys(c, c.as, apitypes.PageRequest{})) }},
+	"ListPayments": {holders, func(c call) error { return second(c.core.ListPayments(c, c.as, apitypes.PageRequest{})) }},
+	"Payment":      {holders, func(c call) error { return second(c.core.Payment(c, c.as, c.intentID)) }},
+	"Key":          {holders, func(c call) error { return second(c.core.Key(c, c.as, c.spareKeyID)) }},
+	"KeyNames":     {holders, func(c call) error { return second(c.core.KeyNames(c, c.as, []string{c.spareKeyID})) }},
+	"IssueKey":     {holders, func(c call) error { return third(c.core.IssueKey(c, c.as, apitypes.IssueKeyRequest{})) }},
+	"RevokeKey":    {holders, func(c call) error { return c.core.RevokeKey(c, c.as, c.spareKeyID) }},
+	"RotateKey": {holders, func(c call) error {
+		return third(c.core.RotateKey(c, c.as, apitypes.RotateKeyRequest{KeyID: c.spareKeyID}))
+	}},
+
+	"Payer": {[]string{"pay link"}, func(c call) error { return second(c.core.Payer(c, c.as)) }},
+	"TopUp": {payers, func(c call) error {
+		return third(c.core.TopUp(c, c.as, apitypes.TopUpRequest{AmountMinor: 1000, Currency: "USD", IdempotencyKey: rand.Text()}))
+	}},
+	"Verify": {payers, func(c call) error {
+		return third(c.core.Verify(c, c.as, platform.VerifyRequest{IdempotencyKey: rand.Text()}))
+	}},
+
+	"Profile":                {owner, func(c call) error { return second(c.core.Profile(c, c.as)) }},
+	"ReviewKeys":             {owner, func(c call) error { return second(c.core.ReviewKeys(c, c.as, nil)) }},
+	"RevokeAllKeys":          {owner, func(c call) error { return second(c.core.RevokeAllKeys(c, c.as)) }},
+	"SetLowBalanceThreshold": {owner, func(c call) error { return c.core.SetLowBalanceThreshold(c, c.as, 5) }},
+	"LogOut":                 {owner, func(c call) error { return c.core.LogOut(c, c.as) }},
+
+	"InspectAccount": {[]string{"operator key", "host"}, func(c call) error {
+		return second(c.core.InspectAccount(c, c.as, apitypes.InspectRequest{Account: c.account.ID}))
+	}},
+	"SetAccountBlocked": {host, func(c call) error { return c.core.SetAccountBlocked(c, c.as, c.account.ID, true) }},
+	"GrantCredits":      {host, func(c call) error { return second(c.core.GrantCredits(c, c.as, c.account.ID, 5, "ticket")) }},
+	"SetEmail":          {host, func(c call) error { return c.core.SetEmail(c, c.as, c.account.ID, rand.Text()+"@example.com") }},
+	"CloseAccount":      {host, func(c call) error { return second(c.core.CloseAccount(c, c.as, c.account.ID)) }},
+	"SetKeyBlocked":     {host, func(c call) error { return c.core.SetKeyBlocked(c, c.as, c.spareKeyID, true) }},
+	"MakeOperator":      {host, func(c call) error { return c.core.MakeOperator(c, c.as, c.spareKeyID) }},
+}
+
+func TestTheTableHasEveryOperation(t *testing.T) {
+	t.Parallel()
+	var names []string
+	for method := range reflect.TypeFor[*platform.Core]().Methods() {
+		if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[platform.Principal]()) {
+			names = append(names, method.Name)
+		}
+	}
+	assert.ElementsMatch(t, names, slices.Collect(maps.Keys(operations)))
+}
+
+func wantedRefusal(kind string, allowed []string) envelope.Code {
+	switch {
+	case kind == "revoked key":
+		return envelope.KeyRevoked
+	case kind == "blocked key":
+		return envelope.KeyBlocked
+	case kind == "zero", kind == "anonymous":
+		return envelope.InvalidKey
+	case slices.Contains(allowed, "host"):
+		return envelope.OperatorRequired
+	}
+	return envelope.InvalidParams
+}
+
+func TestEveryOperationAsEveryPrincipal(t *testing.T) {
+	t.Parallel()
+	p := platformtest.Start(t, platformtest.Options{})
+	try := func(s scene, name, kind string) error {
+		c := call{t.Context(), s, p.Core, s.principals[kind]}
+		if kind == "host" {
+			c.core = p.Commands
+		}
+		return operations[name].run(c)
+	}
+
+	// What is refused changes nothing, so one account serves for all of that.
+	untouched := newScene(t, p)
+	events := count(t, p, "platform.events")
+	for name, op := range operations {
+		for kind := range untouched.principals {
+			if !slices.Contains(op.allowed, kind) {
+				err := try(untouched, name, kind)
+				assert.True(t, envelope.Is(err, wantedRefusal(kind, op.allowed)), "%s as %s: %v", name, kind, err)
+			}
+		}
+	}
+	assert.Equal(t, events, count(t, p, "platform.events"))
+
+	// These spend or end what the next caller would need.
+	destructive := []string{"OpenSession", "RevokeKey", "RotateKey", "ReviewKeys", "RevokeAllKeys", "SetAccountBlocked", "SetEmail", "CloseAccount", "SetKeyBlocked"}
+	for name, op := range operations {
+		for _, kind := range op.allowed {
+			s := untouched
+			if slices.Contains(destructive, name) {
+				s = newScene(t, p)
+			}
+			assert.NoError(t, try(s, name, kind), "%s as %s", name, kind)
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package platform
+
+import (
+	"context"
+	"time"
+
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/entitlement"
+	"forum.bot/forum/internal/postgres"
+)
+
+// change is a transaction that holds one account's lock, on behalf of a principal.
+type change struct {
+	tx        *postgres.Tx
+	by        Principal
+	accountID string
+	// standing is the account's, as it was when the lock was taken.
+	standing entitlement.Standing
+	now      time.Time
+}
+
+// lock takes an account for a change. It then looks at the principal's key again,
+// so that one revoked a moment ago cannot leave a successor behind.
+func (c *Core) lock(ctx context.Context, tx *postgres.Tx, p Principal, accountID string) (ch change, err error) {
+	ch = change{tx: tx, by: p, accountID: accountID}
+	if p.key == nil {
+		ch.standing, err = entitlement.Lock(ctx, tx, accountID)
+	} else {
+		var key *entitlement.Record
+		if ch.standing, key, err = entitlement.LockAs(ctx, tx, accountID, p.key.KeyID); err == nil {
+			err = key.Refusal(c.Links.Support)
+		}
+	}
+	ch.now = c.now()
+	return ch, err
+}
+
+// changeOwn authorises an action, and runs work on the principal's own account.
+func (c *Core) changeOwn(ctx context.Context, p Principal, action Action, work func(change) error) error {
+	if err := c.authorize(ctx, p, action); err != nil {
+		return err
+	}
+	return postgres.InTx(ctx, c.pool, func(tx *postgres.Tx) error {
+		ch, err := c.lock(ctx, tx, p, p.accountID)
+		if err != nil {
+			return err
+		}
+		return work(ch)
+	})
+}
+
+// record queues an event for each subject.
+func (ch change) record(what apitypes.EventType, subjects ...string) {
+	for _, subject := range subjects {
+		ch.tx.Queue(`
+			INSERT INTO platform.events (account_id, number, type, subject, actor, request_id, occurred_at)
+			VALUES ($1::text, 1 + coalesce((SELECT number FROM platform.events WHERE account_id = $1 ORDER BY number DESC LIMIT 1), 0), $2, $3, $4, $5, $6)`,
+			ch.accountID, string(what), subject, ch.by.actor, ch.by.requestID, ch.now)
+	}
+}

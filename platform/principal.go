@@ -1,0 +1,106 @@
+package platform
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"forum.bot/forum/entitlement"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/token"
+)
+
+// Principal is who asks for an operation, and in which request. Only the
+// functions of this file make one, each from the proof that its role needs. The
+// zero value may do nothing.
+type Principal struct {
+	role Role
+	// accountID is the account that the principal holds, if any.
+	accountID string
+	// actor is how events name the principal: a key's id, or one of the names below.
+	actor     string
+	requestID string
+
+	// peer is the network address of an anonymous principal, by which it is limited.
+	peer string
+	// key is the record of the key that was shown, as it was then.
+	key *entitlement.Record
+	// sessionHash finds the session that was shown.
+	sessionHash []byte
+}
+
+// The actors that are not keys. Signup and payments are Core's own doing.
+const (
+	actorSignup   = "signup"
+	actorSession  = "session"
+	actorPayLink  = "pay_link"
+	actorPayments = "payments"
+	actorOperator = "operator"
+)
+
+// Anonymous returns the principal of a request that shows no credential.
+func Anonymous(peer, requestID string) Principal {
+	return Principal{role: RoleAnonymous, peer: peer, requestID: requestID}
+}
+
+// HostCommand returns the principal of a command, whose proof is that it has the
+// database's URL.
+func HostCommand() Principal { return Principal{role: RoleHost, actor: actorOperator} }
+
+// Authenticate returns the principal who holds a key or a session token. It
+// always asks the database, so nothing works after its revocation has been answered.
+func (c *Core) Authenticate(ctx context.Context, credential, requestID string) (Principal, error) {
+	p, err := c.Identify(ctx, credential, requestID)
+	if err == nil && p.key != nil {
+		err = p.key.Refusal(c.Links.Support)
+	}
+	return p, err
+}
+
+// Identify is [Core.Authenticate], except that it leaves a key which is revoked or
+// blocked for the operation to refuse. [Core.RotateKey] needs that.
+func (c *Core) Identify(ctx context.Context, credential, requestID string) (Principal, error) {
+	if credential != "" && !entitlement.LooksLikeKey(credential) {
+		return c.AuthenticateSession(ctx, credential, requestID)
+	}
+	key, err := c.keys.Find(credential)
+	if err != nil {
+		return Principal{}, err
+	}
+	p := Principal{role: RoleKey, accountID: key.AccountID, actor: key.KeyID, requestID: requestID, key: key}
+	if key.Operator {
+		p.role = RoleOperatorKey
+	}
+	return p, nil
+}
+
+// AuthenticateSession returns the owner who holds a session token.
+func (c *Core) AuthenticateSession(ctx context.Context, sessionToken, requestID string) (Principal, error) {
+	claims, err := c.sessions.Check(sessionToken, c.now())
+	if err != nil && !errors.Is(err, token.ErrExpired) {
+		return Principal{}, envelope.New(envelope.InvalidKey, "This is neither a key nor a session token. Send a whole one, as in Authorization: Bearer KEY.")
+	}
+	p := Principal{role: RoleOwner, accountID: claims.Subject, actor: actorSession, requestID: requestID, sessionHash: hashToken(sessionToken)}
+	if err == nil {
+		err = c.pool.QueryRow(ctx, `SELECT 1 FROM platform.owner_sessions WHERE account_id = $1 AND token_hash = $2`, p.accountID, p.sessionHash).Scan(nil)
+	}
+	switch {
+	case errors.Is(err, token.ErrExpired), errors.Is(err, pgx.ErrNoRows):
+		return Principal{}, envelope.New(envelope.SessionExpired, "This session has ended. Ask for a new login link.")
+	case err != nil:
+		return Principal{}, err
+	}
+	return p, nil
+}
+
+var errUnknownPayLink = envelope.New(envelope.NotFound, "This pay link is incomplete, or its account has been closed. Check that you have the whole link.")
+
+// AuthenticatePayLink returns whoever holds the token of an account's pay link.
+func (c *Core) AuthenticatePayLink(payToken, requestID string) (Principal, error) {
+	accountID, ok := c.Links.Payer(payToken)
+	if !ok {
+		return Principal{}, errUnknownPayLink
+	}
+	return Principal{role: RolePayLink, accountID: accountID, actor: actorPayLink, requestID: requestID}, nil
+}
