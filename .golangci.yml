@@ -32,54 +32,86 @@ linters:
       # Conversions are bounded by validation, and paths and URLs come from the operator.
       excludes: [G104, G115, G304, G703, G704]
     depguard:
+      # Each part lists the packages of this module that it may import, and a package
+      # that has no rule may import only the standard library. A name covers the
+      # packages under it, unless it ends in $. Tests may import anything but Stripe.
       rules:
-        platform:
-          files: ["${base-path}/platform/**"]
-          deny:
-            - {pkg: forum.bot/forum/gate, desc: cmd hands the gate over}
-            - {pkg: forum.bot/forum/board, desc: the board stands alone}
-        gate:
-          files: ["${base-path}/gate/**"]
-          deny:
-            - {pkg: forum.bot/forum/platform, desc: the data plane does not know the control plane}
-            - {pkg: forum.bot/forum/billing, desc: the data plane does not know payments}
-            - {pkg: forum.bot/forum/board, desc: cmd hands the board over}
+        unlisted:
+          list-mode: strict
+          files:
+            - $all
+            - "!$test"
+            - "!${base-path}/catalogue/**"
+            - "!${base-path}/contracts_vendor/**"
+            - "!${base-path}/entitlement/**"
+            - "!${base-path}/ledger/**"
+            - "!${base-path}/billing/**"
+            - "!${base-path}/board/**"
+            - "!${base-path}/gate/**"
+            - "!${base-path}/platform/**"
+            - "!${base-path}/migrations/**"
+            - "!${base-path}/internal/**"
+            - "!${base-path}/bench/**"
+            - "!${base-path}/cmd/**"
+          allow: [$gostd]
+        catalogue:
+          list-mode: lax
+          files: ["${base-path}/catalogue/**", "!$test"]
+          allow: [forum.bot/forum/apitypes, forum.bot/forum/catalogue, forum.bot/forum/internal]
+          deny: &unlisted [{pkg: forum.bot/forum/, desc: it is not in the list of what this part may import}]
+        contracts:
+          list-mode: lax
+          files: ["${base-path}/contracts_vendor/**", "!$test"]
+          allow: [forum.bot/forum/apitypes, forum.bot/forum/catalogue$, forum.bot/forum/internal]
+          deny: *unlisted
+        entitlement:
+          list-mode: lax
+          files: ["${base-path}/entitlement/**", "!$test"]
+          allow: [forum.bot/forum/apitypes, forum.bot/forum/contracts_vendor, forum.bot/forum/internal]
+          deny: *unlisted
         ledger:
-          files: ["${base-path}/ledger/**"]
-          deny:
-            - {pkg: forum.bot/forum/platform, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/gate, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/board, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/billing, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/contracts_vendor, desc: this part imports only internal}
+          list-mode: lax
+          files: ["${base-path}/ledger/**", "!$test"]
+          allow: [forum.bot/forum/apitypes, forum.bot/forum/internal]
+          deny: *unlisted
         billing:
-          files: ["${base-path}/billing/**"]
-          deny:
-            - {pkg: forum.bot/forum/platform, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/gate, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/board, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/ledger, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/contracts_vendor, desc: this part imports only internal}
+          list-mode: lax
+          files: ["${base-path}/billing/**", "!$test"]
+          allow: [forum.bot/forum/apitypes, forum.bot/forum/billing, forum.bot/forum/internal]
+          deny: *unlisted
         board:
-          files: ["${base-path}/board/**"]
-          deny:
-            - {pkg: forum.bot/forum/platform, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/gate, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/billing, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/ledger, desc: this part imports only internal}
-            - {pkg: forum.bot/forum/contracts_vendor, desc: this part imports only internal}
-        shared:
-          files: ["${base-path}/internal/**", "${base-path}/contracts_vendor/**", "${base-path}/migrations/**"]
-          deny:
-            - {pkg: forum.bot/forum/platform, desc: shared code knows no part}
-            - {pkg: forum.bot/forum/gate, desc: shared code knows no part}
-            - {pkg: forum.bot/forum/board, desc: shared code knows no part}
-            - {pkg: forum.bot/forum/billing, desc: shared code knows no part}
-            - {pkg: forum.bot/forum/ledger, desc: shared code knows no part}
+          list-mode: lax
+          files: ["${base-path}/board/**", "!$test"]
+          allow: [forum.bot/forum/apitypes, forum.bot/forum/migrations, forum.bot/forum/internal]
+          deny: *unlisted
+        gate:
+          list-mode: lax
+          files: ["${base-path}/gate/**", "!$test"]
+          allow: [forum.bot/forum/apitypes, forum.bot/forum/catalogue, forum.bot/forum/entitlement, forum.bot/forum/gate, forum.bot/forum/ledger, forum.bot/forum/internal]
+          deny: *unlisted
+        platform:
+          list-mode: lax
+          files: ["${base-path}/platform/**", "!$test"]
+          allow: [forum.bot/forum/apitypes, forum.bot/forum/billing$, forum.bot/forum/catalogue, forum.bot/forum/contracts_vendor, forum.bot/forum/entitlement, forum.bot/forum/ledger, forum.bot/forum/migrations, forum.bot/forum/platform$, forum.bot/forum/internal]
+          deny: *unlisted
+        migrations:
+          list-mode: lax
+          files: ["${base-path}/migrations/**", "!$test"]
+          allow: [forum.bot/forum/internal]
+          deny: *unlisted
+        internal:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/testkit/**", "!$test"]
+          allow: [forum.bot/forum/apitypes, forum.bot/forum/contracts_vendor, forum.bot/forum/internal]
+          deny: *unlisted
+        testkit:
+          list-mode: lax
+          files: ["$all", "!$test", "!${base-path}/internal/testkit/**"]
+          deny: [{pkg: forum.bot/forum/internal/testkit, desc: it is for tests}]
         stripe:
+          list-mode: lax
           files: ["$all", "!${base-path}/billing/**"]
-          deny:
-            - {pkg: github.com/stripe/stripe-go, desc: only the Billing Bridge knows Stripe}
+          deny: [{pkg: github.com/stripe/stripe-go, desc: only the Billing Bridge knows Stripe}]
   exclusions:
     presets: [std-error-handling]
     rules:
