@@ -21,8 +21,8 @@ const (
 
 // Entry is a grant, a purchase or a correction, as the customer sees it.
 type Entry struct {
-	Credits        int64      `json:"credits"`
-	Provenance     Provenance `json:"provenance"`
-	PricingVersion string     `json:"pricing_version"`
+	Credits        int64      `json:"credits" jsonschema:"Negative for a refund or a dispute."`
+	Provenance     Provenance `json:"provenance" enum:"bought,earned,granted"`
+	PricingVersion string     `json:"pricing_version" jsonschema:"The commit id of the build that booked it."`
 	OccurredAt     time.Time  `json:"occurred_at"`
 }

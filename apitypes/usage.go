@@ -12,10 +12,10 @@ const (
 
 // Usage sums the calls of one key to one product on one UTC day, by outcome.
 type Usage struct {
-	Day     string  `json:"day"`
+	Day     string  `json:"day" format:"date" jsonschema:"In UTC."`
 	Product string  `json:"product"`
 	KeyID   string  `json:"key_id"`
-	Outcome Outcome `json:"outcome"`
+	Outcome Outcome `json:"outcome" enum:"ok,client_error,upstream_error"`
 	Calls   int64   `json:"calls"`
 	Credits int64   `json:"credits"`
 }

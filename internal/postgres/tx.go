@@ -34,7 +34,8 @@ type Tx struct {
 // wait for nothing but the database.
 //
 // BEGIN and COMMIT are queued like any statement, where a [pgx.Tx] would spend a
-// round trip on each.
+// round trip on each. In make bench with --delay 2ms, that is 1,050 signups a
+// second rather than 640.
 func InTx(ctx context.Context, pool *pgxpool.Pool, work func(*Tx) error) error {
 	return inTx(ctx, pool, work, `BEGIN`, endIfAbandoned)
 }

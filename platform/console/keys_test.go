@@ -111,3 +111,27 @@ func TestHostileKeyNameStaysTextOnEveryPage(t *testing.T) {
 		assert.Contains(t, shown.text("main"), name, shown.path)
 	}
 }
+
+func TestKeysArePaged(t *testing.T) {
+	s := start(t, platformtest.Options{})
+	owner := s.owner()
+	_, err := s.Pool.Exec(t.Context(), `
+		INSERT INTO entitlement.keys (key_id, account_id, secret_hash, name, by_session, created_at, state, ended_at)
+		SELECT 'key_' || n, $1::text, '', 'worker ' || n || '.', false, $2::timestamptz - n * interval '1 second',
+			CASE WHEN n <= 104 THEN 'active' ELSE 'revoked' END, CASE WHEN n > 104 THEN $2 - n * interval '1 millisecond' END
+		FROM generate_series(1, 204) n`, s.agent.ID, s.agent.Key.CreatedAt)
+	require.NoError(t, err)
+
+	first := owner.open("/console/keys")
+	assert.Equal(t, 99, strings.Count(first.text("#live"), "worker"))
+	second := first.click("More keys")
+	assert.Equal(t, 5, strings.Count(second.text("#live"), "worker"))
+	assert.Contains(t, second.text("main"), "Revoked keys (95 on this page)")
+	last := second.click("More keys").text("main")
+	assert.Contains(t, last, "worker 204.")
+	assert.NotContains(t, last, "No live keys")
+	assert.NotContains(t, last, "More keys")
+
+	assert.Contains(t, owner.open("/console/keys/key_104/revoke").text("main"), "worker 104.")
+	assert.Contains(t, string(owner.get("/console/keys?before=live.1").Want(http.StatusBadRequest).Body), "link to a later page")
+}
