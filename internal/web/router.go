@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"runtime/debug"
@@ -21,6 +20,7 @@ import (
 
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/requestid"
 )
 
 // Options describes one listener.
@@ -43,7 +43,7 @@ func NewRouter(options Options) *echo.Echo {
 	e.Use(func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
 			start := time.Now()
-			assignRequestID(c)
+			assignRequestID(c, start)
 			route, err := options.serve(c, next)
 			aborted := errors.Is(err, http.ErrAbortHandler)
 			if err != nil && !aborted && !c.Response().Committed {
@@ -108,13 +108,11 @@ func Shed(err error) error {
 // assignRequestID replaces whatever id the caller sent. The request gets it
 // too, for the handlers and upstreams that see only that. A listener that is
 // called through [Local] keeps the id of the outer request.
-func assignRequestID(c echo.Context) {
+func assignRequestID(c echo.Context, now time.Time) {
 	header := c.Response().Header()
 	id := header[echo.HeaderXRequestID]
 	if id == nil {
-		var buf [32]byte
-		text := strconv.AppendUint(append(buf[:0], "req_"...), rand.Uint64()|1<<63, 32) //nolint:gosec // Unique, not secret.
-		id = []string{string(strconv.AppendUint(text, rand.Uint64()>>29|1<<34, 32))}    //nolint:gosec // Likewise.
+		id = []string{requestid.New(now).String()}
 		header[echo.HeaderXRequestID] = id
 	}
 	c.Request().Header[echo.HeaderXRequestID] = id
