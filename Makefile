@@ -43,6 +43,7 @@ test-race:
 fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Secret ./entitlement
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Path ./gate
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Page ./ledger
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Amount ./platform/console
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Cursor ./board
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Reference ./board

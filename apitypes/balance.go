@@ -8,6 +8,7 @@ type Balance struct {
 	Granted   int64 `json:"granted_credits"`
 	Bought    int64 `json:"bought_credits"`
 	Remaining int64 `json:"remaining_credits"`
+	Reserved  int64 `json:"reserved_credits" jsonschema:"Set aside for calls that have not ended. It is not deducted from remaining_credits, and can be more."`
 }
 
 // Provenance says where credits came from.

@@ -56,17 +56,21 @@ func (r *rig) wrk(ctx context.Context, baseURL string, requests []request, conne
 	return got, nil
 }
 
-// baselineSQL is what a charge writes, done the plain way: a transaction for
-// each, in one round trip, with no HTTP and no key to check.
+// baselineSQL is a charge done the plain way: a transaction for each, in one round
+// trip, with no HTTP, no key to check and no record. It books to yesterday, for
+// which the audit expects none.
 const baselineSQL = `\set n random(1, 1000)
 WITH paid AS (
     UPDATE ledger.balances SET remaining = remaining - 1
-    WHERE account_id = (SELECT account_id FROM public.busy WHERE n = :n) AND remaining >= 1 RETURNING account_id
+    WHERE shard = 0 AND account_id = (SELECT account_id FROM public.busy WHERE n = :n) AND remaining >= 1 RETURNING account_id
 ), counted AS (
-    INSERT INTO ledger.usage AS u SELECT 1, 1, now(), current_date, account_id, 'metered', 'sql', 'ok' FROM paid
-    ON CONFLICT (account_id, day, product, key_id, outcome) DO UPDATE SET calls = u.calls + 1, credits = u.credits + 1, last_at = now()
+    INSERT INTO ledger.usage AS u (shard, account_id, day, product, key_id, outcome, item, calls, credits, granted, last_at)
+    SELECT 0, account_id, current_date - 1, 'metered', 'sql', 'ok', '', 1, 1, 1, now() FROM paid
+    ON CONFLICT (shard, account_id, day, product, key_id, outcome, item)
+    DO UPDATE SET calls = u.calls + 1, credits = u.credits + 1, granted = u.granted + 1, last_at = now()
 )
-INSERT INTO ledger.transfers SELECT now(), -1, account_id, pg_current_xact_id(), 'revenue:' || 'metered' FROM paid;
+INSERT INTO ledger.transfers (shard, account_id, kind, cause, house, credits, occurred_at)
+SELECT 0, account_id, 'spend', pg_current_xact_id(), 'revenue:' || 'metered', -1, now() FROM paid;
 `
 
 // maxDatabaseClients is as many as one would give PostgreSQL on a small machine.

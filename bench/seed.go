@@ -14,6 +14,7 @@ import (
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/postgres"
+	"forum.bot/forum/internal/requestid"
 	"forum.bot/forum/ledger"
 )
 
@@ -62,18 +63,36 @@ func (r *rig) seed(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
+	return r.seedHeavy(ctx)
+}
+
+func (r *rig) seedHeavy(ctx context.Context) error {
+	keyIDs := make([]string, 100)
+	err := postgres.InTx(ctx, r.pool, func(tx *postgres.Tx) error {
 		r.heavy = r.openCaller(tx, 1_000_000_000)
-		for i := range 100 {
-			keyID, _ := entitlement.Issue(tx, r.heavy.accountID, fmt.Sprint("worker ", i), true, time.Now())
+		for i := range keyIDs {
+			keyIDs[i], _ = entitlement.Issue(tx, r.heavy.accountID, fmt.Sprint("worker ", i), true, time.Now())
 			tx.Queue(`
-				WITH days AS (SELECT current_date - n AS day FROM generate_series(0, 29) n),
-				used AS (INSERT INTO ledger.usage SELECT 500, 500, day, day, $1::text, 'metered', $2::text, 'ok' FROM days),
-				booked AS (INSERT INTO ledger.transfers SELECT day, -500, $1, $2 || day, 'revenue:metered' FROM days)
-				UPDATE ledger.balances SET remaining = remaining - 30 * 500 WHERE account_id = $1`, r.heavy.accountID, keyID)
+				WITH days AS (SELECT current_date - n AS day FROM generate_series(1, 29) n), used AS (
+					INSERT INTO ledger.usage (shard, account_id, day, product, key_id, outcome, item, calls, credits, granted, last_at)
+					SELECT 0, $1::text, day, 'metered', $2::text, 'ok', '', 500, 500, 500, day FROM days
+				), booked AS (
+					INSERT INTO ledger.transfers (shard, account_id, kind, cause, house, credits, occurred_at)
+					SELECT 0, $1, 'spend', $2 || day, 'revenue:metered', -500, day FROM days
+				)
+				UPDATE ledger.balances SET remaining = remaining - 29 * 500 WHERE shard = 0 AND account_id = $1`, r.heavy.accountID, keyIDs[i])
 		}
 		return nil
 	})
+	// Today's usage must have its records.
+	charger := r.ledger.NewCharger(time.Now)
+	for _, keyID := range keyIDs {
+		if err == nil {
+			subject := ledger.Subject{RequestID: requestid.New(time.Now()), AccountID: r.heavy.accountID, KeyID: keyID, Product: "metered"}
+			_, err = charger.Charge(ledger.Call{Subject: subject, Outcome: apitypes.OK, Price: ledger.Price{Credits: 500}}, ledger.Event{})
+		}
+	}
+	return err
 }
 
 func (r *rig) openCaller(tx *postgres.Tx, credits int64) caller {

@@ -13,14 +13,16 @@ INSERT INTO entitlement.standings SELECT account_id FROM seeded;
 INSERT INTO entitlement.keys (key_id, account_id, secret_hash, name, by_session, created_at)
 SELECT key_id, account_id, sha256(int4send(n)), '', false, now() FROM seeded;
 
-INSERT INTO ledger.balances (account_id, granted, remaining) SELECT account_id, 1000, 991 FROM seeded;
-INSERT INTO ledger.usage (account_id, day, product, key_id, outcome, calls, credits, last_at)
-SELECT account_id, current_date - 1, 'metered', key_id, 'ok', 9, 9, now() FROM seeded;
-INSERT INTO ledger.transfers (account_id, cause, house, credits, pricing_version, occurred_at)
-SELECT account_id, cause, house, credits, version, now() FROM seeded, (
-    SELECT '1000000' || i || '.1', 'revenue:metered', -1, NULL FROM generate_series(1, 9) i
-    UNION ALL SELECT 'signup', 'grants', 1000, 'seed'
-) AS transfer (cause, house, credits, version)
+-- The seeded days are from before records were kept.
+UPDATE ledger.shards SET recorded_from = current_date;
+INSERT INTO ledger.balances (shard, account_id, granted, remaining) SELECT 0, account_id, 1000, 991 FROM seeded;
+INSERT INTO ledger.usage (shard, account_id, day, product, key_id, outcome, item, calls, credits, granted, last_at)
+SELECT 0, account_id, current_date - 1, 'metered', key_id, 'ok', '', 9, 9, 9, current_date - 1 FROM seeded;
+INSERT INTO ledger.transfers (shard, account_id, kind, cause, house, credits, pricing_version, occurred_at)
+SELECT 0, account_id, kind, cause, house, credits, version, now() FROM seeded, (
+    SELECT 'spend', '1000000' || i || '.1', 'revenue:metered', -1, NULL FROM generate_series(1, 9) i
+    UNION ALL SELECT 'grant', 'signup', 'grants', 1000, 'seed'
+) AS transfer (kind, cause, house, credits, version)
 ORDER BY account_id;
 
 INSERT INTO board.threads (id, position, created_at, slug, title)

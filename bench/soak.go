@@ -51,7 +51,7 @@ func (r *rig) soak(ctx context.Context) error {
 		// These are the tables whose rows are updated in place, or soon deleted.
 		var hotBytes float64
 		err = r.pool.QueryRow(ctx, `
-			SELECT sum(pg_total_relation_size(name)) FROM unnest('{ledger.balances,ledger.usage,ledger.daybook,shared.batches,board.quota}'::regclass[]) name`).Scan(&hotBytes)
+			SELECT sum(pg_total_relation_size(name)) FROM unnest('{ledger.balances,ledger.usage,ledger.accruals,ledger.daybook,ledger.reservations,shared.batches,board.quota}'::regclass[]) name`).Scan(&hotBytes)
 		if err != nil {
 			return err
 		}

@@ -30,12 +30,24 @@ type HealthReport struct {
 	Note   string `json:"note,omitempty"`
 }
 
-// RecordHealth keeps a report, unless there is a newer one.
+// RecordHealth keeps what a product says of itself, by a report or on its health
+// path, unless there is a newer report.
 func RecordHealth(ctx context.Context, db postgres.Querier, report HealthReport, now time.Time) error {
+	return recordHealth(ctx, db, report, now, false)
+}
+
+// InferHealth keeps what a gate has seen of a product, unless the product has
+// lately spoken for itself.
+func InferHealth(ctx context.Context, db postgres.Querier, report HealthReport, now time.Time) error {
+	return recordHealth(ctx, db, report, now, true)
+}
+
+func recordHealth(ctx context.Context, db postgres.Querier, report HealthReport, now time.Time, inferred bool) error {
 	_, err := db.Exec(ctx, `
-		INSERT INTO shared.health_reports AS r (product, status, note, reported_at) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (product) DO UPDATE SET status = $2, note = $3, reported_at = $4 WHERE r.reported_at <= $4`,
-		report.Slug, string(report.Status), report.Note, now)
+		INSERT INTO catalogue.health_reports AS r (product, status, note, reported_at, inferred) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (product) DO UPDATE SET status = $2, note = $3, reported_at = $4, inferred = $5
+		WHERE CASE WHEN r.inferred = $5 THEN r.reported_at <= $4 ELSE r.inferred OR r.reported_at < $6 END`,
+		report.Slug, string(report.Status), report.Note, now, inferred, now.Add(-freshFor))
 	return err
 }
 
@@ -44,6 +56,6 @@ func ReadHealth(ctx context.Context, db postgres.Querier, slugs []string, now ti
 	return postgres.Select[HealthReport](ctx, db, `
 		SELECT slug, coalesce(status, 'degraded'), CASE WHEN status IS NULL THEN 'stale_report' ELSE '' END, coalesce(note, '')
 		FROM unnest($1::text[]) WITH ORDINALITY AS asked (slug, n)
-		LEFT JOIN shared.health_reports ON product = slug AND reported_at >= $2
+		LEFT JOIN catalogue.health_reports ON product = slug AND reported_at >= $2
 		ORDER BY n`, slugs, now.Add(-freshFor))
 }

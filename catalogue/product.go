@@ -51,6 +51,8 @@ type Listing struct {
 	SubSpec     string        `json:"sub_spec,omitempty"`
 	// BaseURL is a metered product's own front door.
 	BaseURL string `json:"base_url,omitempty"`
+	// Version is a hash of the rest, which [Product.Check] sets. Call records name it.
+	Version string `json:"pricing_version,omitempty"`
 }
 
 // Active reports whether the product may be called.
@@ -69,6 +71,8 @@ type Upstream struct {
 	HealthPath     string `json:"health_path"`
 	TimeoutSeconds int    `json:"timeout_seconds"`
 	MaxConcurrent  int    `json:"max_concurrent"`
+	// MaxPerAccount, unless it is 0, replaces one account's share of MaxConcurrent.
+	MaxPerAccount int `json:"max_per_account"`
 	// Headers are added to each call. The gate expands ${NAME} in their values.
 	Headers map[string]string `json:"headers"`
 }
@@ -98,6 +102,7 @@ func (p *Product) Check(f *validate.Faults) {
 	default:
 		f.Require(false, "fulfillment", "must be proxy, metered or builtin")
 	}
+	p.setVersion()
 }
 
 func (u *Upstream) check(f *validate.Faults) {
@@ -107,6 +112,7 @@ func (u *Upstream) check(f *validate.Faults) {
 	f.Require(u.HealthPath == "" || u.HealthPath[0] == '/' && isWebURL("http://host"+u.HealthPath), "upstream.health_path", "must be a path that starts with /")
 	f.Require(u.TimeoutSeconds >= 1 && u.TimeoutSeconds <= 3600, "upstream.timeout_seconds", "must be from 1 to 3600")
 	f.Require(u.MaxConcurrent >= 1 && u.MaxConcurrent <= 100_000, "upstream.max_concurrent", "must be from 1 to 100000")
+	f.Require(u.MaxPerAccount >= 0 && u.MaxPerAccount <= u.MaxConcurrent, "upstream.max_per_account", "must be from 1 to upstream.max_concurrent")
 	for name, value := range u.Headers {
 		f.Require(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value), "upstream.headers."+name, "is not a valid HTTP header")
 	}

@@ -86,11 +86,11 @@ func TestMCPProductCallsThroughAnotherNodesGate(t *testing.T) {
 		case "/broken":
 			w.WriteHeader(http.StatusInternalServerError)
 		case "/mimic":
-			w.WriteHeader(http.StatusPaymentRequired)
-			fmt.Fprint(w, `{"code":"insufficient_credits"}`)
+			w.WriteHeader(http.StatusForbidden)
+			fmt.Fprint(w, `{"code":"key_blocked"}`)
 		default:
 			body, _ := io.ReadAll(r.Body)
-			fmt.Fprintf(w, "%s %s %s %s", r.Method, r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key"), body)
+			fmt.Fprintf(w, "%s %s %t %s", r.Method, r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key") != "", body)
 		}
 	})
 	d := newDeployment(t, catalogue(t, odd))
@@ -103,8 +103,8 @@ func TestMCPProductCallsThroughAnotherNodesGate(t *testing.T) {
 		`"path":"/long"`: {Status: 200, Charged: 1, Body: strings.Repeat("€", limit/3), Truncated: true},
 		`"path":"` + gate.Gate.URL + `/v1/odd/binary"`: {Status: 200, Charged: 1, Body: "/wA=", Base64: true},
 		`"path":"/moved","method":"delete"`:            {Status: 303, Location: gate.Gate.URL + "/v1/odd/full"},
-		`"path":"mimic"`:                               {Status: 402, Body: `{"code":"insufficient_credits"}`},
-		`"body":"{}","idempotency_key":"k"`:            {Status: 200, Charged: 1, Body: "POST application/json k {}"},
+		`"path":"mimic"`:                               {Status: 403, Body: `{"code":"key_blocked"}`},
+		`"body":"{}","idempotency_key":"k"`:            {Status: 200, Charged: 1, Body: "POST application/json true {}"},
 	} {
 		got := mcptest.Call[productAnswer](agent, "call_product", `{"product":"odd",`+arguments+`}`)
 		got.Remaining = 0

@@ -1,12 +1,30 @@
 package gate
 
 import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
 	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/web"
 	"forum.bot/forum/ledger"
 )
 
-// authenticate returns the record of a key that may be used.
+// headerAPIKey is where some SDKs put a key.
+const headerAPIKey = "X-Api-Key" //nolint:gosec // It is the header's name.
+
+// secretOf returns the key that a product call bears.
+func secretOf(header http.Header) string {
+	bearer := web.Bearer(header)
+	if entitlement.LooksLikeKey(bearer) {
+		return bearer
+	}
+	return cmp.Or(strings.TrimSpace(header.Get(headerAPIKey)), bearer)
+}
+
+// authenticate returns the record of a key, and an error unless it may be used.
 func (g *Gate) authenticate(secret string) (*entitlement.Record, error) {
 	key, err := g.replica.Find(secret)
 	if err != nil {
@@ -15,40 +33,52 @@ func (g *Gate) authenticate(secret string) (*entitlement.Record, error) {
 	return key, key.Refusal(g.Links.Support)
 }
 
-// admit checks the tier and then the rate. It may return a newer record.
+// admit checks the tier and then the rate. It returns the key's newest record.
 func (g *Gate) admit(key *entitlement.Record, secret string, p *product) (*entitlement.Record, error) {
-	if !key.Tier.Meets(p.MinTier) {
+	if g.checkTier(key, p) != nil {
 		// The owner may have verified a moment ago.
-		var err error
-		if key, err = g.replica.Confirm(secret); err != nil {
-			return nil, failClosed(err)
+		confirmed, err := g.replica.Confirm(secret)
+		if err != nil {
+			return key, failClosed(err)
 		}
-		if !key.Tier.Meets(p.MinTier) {
-			return nil, &envelope.Error{
-				Code: envelope.VerificationRequired, ActionURL: g.Links.Pay(key.AccountID),
-				Message: p.Title + " serves verified accounts only. The account's owner can attach a card, at no charge, at action_url.",
-			}
+		key = confirmed
+		if err := g.checkTier(key, p); err != nil {
+			return key, err
 		}
 	}
 	return key, g.checkRate(key)
 }
 
-// creditWall explains a refusal by the ledger.
-func (g *Gate) creditWall(accountID string, need int64, receipt ledger.Receipt) error {
-	wall := envelope.New(envelope.InsufficientCredits,
-		"Not enough credits: the balance is %d and this call needs %d. The account's owner can buy more at action_url.", receipt.Remaining, need)
-	if receipt.Remaining >= need {
-		wall.Message = "The credits that are left are held by calls in flight. Retry when those end, or have the account's owner buy more at action_url."
+func (g *Gate) checkTier(key *entitlement.Record, p *product) error {
+	var reason string
+	switch {
+	case !key.Tier.Meets(p.MinTier):
+		reason = p.Title + " serves verified accounts only."
+	case key.MustVerify:
+		reason = "The day's free accounts had run out when this one was opened, so it is served once it is verified. Its credits are kept."
+	default:
+		return nil
 	}
-	wall.ActionURL = g.Links.Pay(accountID)
-	return wall
+	return &envelope.Error{
+		Code: envelope.VerificationRequired, ActionURL: g.Links.Pay(key.AccountID),
+		Message: reason + " The account's owner can attach a card, at no charge, at action_url.",
+	}
 }
 
-// hold sets a call's price aside, or returns the wall.
-func (g *Gate) hold(accountID string, need, credits int64) (*ledger.Hold, ledger.Receipt, error) {
-	hold, receipt, err := g.till.Hold(accountID, need, credits)
-	if err == nil && receipt.Verdict == ledger.Refused {
-		err = g.creditWall(accountID, need, receipt)
+// refusalOf explains a receipt that refuses a call which needs some credits. It
+// returns nil for any other.
+func (g *Gate) refusalOf(receipt ledger.Receipt, accountID string, need int64) error {
+	switch receipt.Verdict {
+	case ledger.Insufficient:
+		refusal := envelope.New(envelope.InsufficientCredits,
+			"Not enough credits: the balance is %d and this call needs %d. The account's owner can buy more at action_url.", receipt.Remaining, need)
+		refusal.ActionURL = g.Links.Pay(accountID)
+		return refusal
+	case ledger.Held:
+		refusal := envelope.Limited(time.Second,
+			"The %d credits that are left are reserved for calls in progress. Retry when those end. More credits, at action_url, allow more calls at once.", receipt.Remaining)
+		refusal.ActionURL = g.Links.Pay(accountID)
+		return refusal
 	}
-	return hold, receipt, failClosed(err)
+	return nil
 }

@@ -12,6 +12,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -43,6 +45,8 @@ type Config struct {
 	ServiceKey keyring.Key
 	// RateUntrusted and RateVerified are calls a minute for one account; 0 is no limit.
 	RateUntrusted, RateVerified int
+	// CallDays is how long call records are kept.
+	CallDays int
 	// Builtin serves the product whose fulfillment is builtin.
 	Builtin http.Handler
 	Log     *slog.Logger
@@ -59,7 +63,8 @@ type Gate struct {
 	replica  *entitlement.Replica
 	services *services
 	rates    *rates
-	till     *ledger.Till
+	charger  *ledger.Charger
+	inFlight inFlight
 }
 
 // product is a catalogue record, with its upstream if the gate forwards to it.
@@ -70,15 +75,23 @@ type product struct {
 
 // New returns a gate that is ready to serve, for as long as [Gate.Run] runs.
 func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) {
+	if err := CheckEnvironment(config.Products); err != nil {
+		return nil, err
+	}
+	if err := catalogue.StoreVersions(ctx, pool, config.Products); err != nil {
+		return nil, err
+	}
+	book, err := ledger.New(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
 	g := &Gate{
 		Config: config, pool: pool, products: map[string]*product{},
 		replica:  entitlement.NewReplica(pool, config.Now),
 		services: newServices(config.ServiceKey),
 		rates:    newRates(),
-		till:     ledger.NewTill(pool, config.Now),
-	}
-	if err := CheckEnvironment(config.Products); err != nil {
-		return nil, err
+		charger:  book.NewCharger(config.Now),
+		inFlight: inFlight{calls: map[*exchange]struct{}{}},
 	}
 	for _, record := range config.Products {
 		if !record.Active() {
@@ -86,7 +99,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 		}
 		p := &product{Listing: record.Listing}
 		if record.Fulfillment != catalogue.Metered {
-			p.upstream = newUpstream(record, config.Links.Product(record.Slug), config.Builtin)
+			p.upstream = g.newUpstream(record)
 		}
 		g.products[record.Slug] = p
 	}
@@ -95,16 +108,31 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 
 // Handler returns the gate's router.
 func (g *Gate) Handler() *echo.Echo {
-	e := web.NewRouter(web.Options{Name: "gate", SpecURL: g.Links.Gate + "/openapi.json", Log: g.Log, Render: web.RenderEnvelope(g.Links.Site)})
+	e := web.NewRouter(web.Options{Name: "gate", SpecURL: g.Links.Gate + "/openapi.json", Log: g.Log, Render: g.renderer()})
 	methods := []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions}
 	e.Match(methods, "/v1/:slug", g.proxy)
 	e.Match(methods, "/v1/:slug/*", g.proxy)
 	e.POST("/service/v1/meter", g.meter)
+	e.POST("/service/v1/reservations", g.reserve)
+	e.POST("/service/v1/reservations/:id/settle", g.settle)
 	e.POST("/service/v1/reports", g.report)
 	e.GET("/healthz", web.Healthy)
 	e.GET("/openapi.json", web.ServeSpec(openAPI, "http://127.0.0.1:8082", g.Links.Gate))
 	e.GET(links.BoardSpecPath, g.builtinSpec)
 	return e
+}
+
+// renderer answers with an error. One can hold an account's pay link, so no cache may keep it.
+func (g *Gate) renderer() func(echo.Context, error) error {
+	render := web.RenderEnvelope(g.Links.Site)
+	return func(c echo.Context, err error) error {
+		header := c.Response().Header()
+		header.Set(echo.HeaderCacheControl, "no-store")
+		if strings.HasPrefix(c.Request().URL.Path, "/v1/") {
+			allowAnyOrigin(header, c.Request())
+		}
+		return render(c, err)
+	}
 }
 
 func (g *Gate) builtinSpec(c echo.Context) error {
@@ -117,18 +145,21 @@ func (g *Gate) builtinSpec(c echo.Context) error {
 	return nil
 }
 
-// Run follows the master, posts charges and probes the products until ctx ends.
+// Run follows the master, keeps the ledger and watches the products until ctx ends.
 func (g *Gate) Run(ctx context.Context) {
 	tasks := []periodic.Task{
 		{Name: "follow entitlements", Every: entitlement.SyncEvery, Timeout: 2 * time.Second, Do: g.sync},
-		{Name: "post the daybook", Every: ledger.PostEvery, Timeout: time.Minute, Do: func(ctx context.Context) error { return ledger.Post(ctx, g.pool) }},
+		{Name: "cut blocked calls", Every: recheckEvery, Timeout: 5 * time.Second, Do: g.cutBlocked},
 	}
 	for _, p := range g.products {
-		if p.upstream != nil && p.upstream.healthPath != "" {
-			tasks = append(tasks, g.prober(p))
+		if p.upstream != nil {
+			tasks = append(tasks, g.watcher(p.upstream))
 		}
 	}
+	var running sync.WaitGroup
+	running.Go(func() { g.charger.Run(ctx, g.Log, g.CallDays) })
 	periodic.RunAll(ctx, g.Log, tasks...)
+	running.Wait()
 }
 
 // sync learns of revocations. The replica goes last, so that its lag vouches for
@@ -141,12 +172,13 @@ func (g *Gate) sync(ctx context.Context) error {
 	return g.replica.Sync(ctx)
 }
 
-// Ready returns an error while the gate refuses calls for want of the master.
+// Ready returns an error while the gate refuses calls, because it cannot check keys
+// or cannot charge.
 func (g *Gate) Ready() error {
 	if g.replica.Lag() > entitlement.MaxLag {
 		return entitlement.ErrStale
 	}
-	return nil
+	return g.charger.Ready()
 }
 
 // failClosed turns a fault of the database into a 503, and keeps a refusal as it is.

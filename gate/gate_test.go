@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,7 +53,10 @@ var records = map[string]string{
 	"weather": `"fulfillment": "proxy", "pricing": {"unit": "call", "credits": 3},
 		"upstream": {"url": "UP/api/", "health_path": "/health", "headers": {"X-Token": "Bearer ${PATH}"}}`,
 	"tokens": `"fulfillment": "proxy", "pricing": {"unit": "token", "credits": 3, "per": 10, "max_units": 1000}, "upstream": {"url": "UP"}`,
-	"narrow": `"fulfillment": "proxy", "pricing": {"unit": "call", "credits": 1}, "upstream": {"url": "UP", "timeout_seconds": 1, "max_concurrent": 2}`,
+	"narrow": `"fulfillment": "proxy", "pricing": {"unit": "call", "credits": 1}, "upstream": {"url": "UP", "timeout_seconds": 1, "max_concurrent": 2, "max_per_account": 2}`,
+	"shared": `"fulfillment": "proxy", "pricing": {"unit": "call", "credits": 1}, "upstream": {"url": "UP", "max_concurrent": 8}`,
+	"brisk":  `"fulfillment": "proxy", "pricing": {"unit": "token", "credits": 3, "per": 10, "max_units": 1000}, "upstream": {"url": "UP", "timeout_seconds": 1}`,
+	"dear":   `"fulfillment": "metered", "pricing": {"unit": "call", "credits": 1000000}`,
 	"dead":   `"fulfillment": "proxy", "pricing": {"unit": "call", "credits": 1}, "upstream": {"url": "http://127.0.0.1:1", "health_path": "/"}`,
 	"vip":    `"fulfillment": "proxy", "min_tier": "verified", "pricing": {"unit": "call", "credits": 1}, "upstream": {"url": "UP"}`,
 	"own":    `"fulfillment": "metered", "pricing": {"unit": "call", "credits": 2}`,
@@ -67,22 +71,40 @@ func newShop(t *testing.T, handler http.HandlerFunc, ratePerMinute int) *shop {
 	s.ledger, err = ledger.New(t.Context(), s.pool)
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		findings, err := s.ledger.Audit(context.WithoutCancel(t.Context()), s.pool)
+		ctx := context.WithoutCancel(t.Context())
+		assert.NoError(t, postgres.InSnapshot(ctx, s.pool, func(tx *postgres.Tx) error {
+			findings, err := s.ledger.Audit(ctx, tx)
+			assert.Empty(t, findings)
+			return err
+		}))
+		reserved, err := postgres.Column[string](ctx, s.pool, `SELECT product FROM ledger.reservations WHERE least_credits > 0`)
 		assert.NoError(t, err)
-		assert.Empty(t, findings)
+		assert.Empty(t, reserved, "proxied calls that were never settled")
 	})
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/api/health" && handler != nil {
+		if isCall := r.Header.Get("Forum-Account-Id") != ""; isCall && handler != nil {
 			handler(w, r)
 		}
 	}))
 	t.Cleanup(upstream.Close)
 	s.upstream = upstream.URL
+	s.startGate(records, ratePerMinute)
+	return s
+}
 
+// anotherGate returns the shop as a second node sees it, with another catalogue.
+func (s *shop) anotherGate(records map[string]string) *shop {
+	other := *s
+	other.startGate(records, 0)
+	return &other
+}
+
+func (s *shop) startGate(records map[string]string, ratePerMinute int) {
+	t := s.t
 	dir := filepath.Join(t.TempDir(), "catalogue")
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	for slug, fields := range records {
-		record := fmt.Sprintf(`{"slug": %q, "title": "Test", "status": "active", %s}`, slug, strings.ReplaceAll(fields, "UP", upstream.URL))
+		record := fmt.Sprintf(`{"slug": %q, "title": "Test", "status": "active", %s}`, slug, strings.ReplaceAll(fields, "UP", s.upstream))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, slug+".json"), []byte(record), 0o600))
 	}
 	set, err := contracts.Load(filepath.Dir(dir))
@@ -90,7 +112,7 @@ func newShop(t *testing.T, handler http.HandlerFunc, ratePerMinute int) *shop {
 
 	server := httptest.NewUnstartedServer(nil)
 	s.gate, err = gate.New(t.Context(), testdb.Open(t, s.link.URL), gate.Config{
-		Products: set.Products, RateUntrusted: ratePerMinute, RateVerified: 2 * ratePerMinute,
+		Products: set.Products, RateUntrusted: ratePerMinute, RateVerified: 2 * ratePerMinute, CallDays: 30,
 		Links: &links.Links{Site: "https://site.example", Gate: "http://" + server.Listener.Addr().String(), Support: "https://site.example/support"},
 		Log:   slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})), Now: s.clock.Now,
 	})
@@ -107,7 +129,6 @@ func newShop(t *testing.T, handler http.HandlerFunc, ratePerMinute int) *shop {
 		<-stopped
 	})
 	s.Client = apitest.New(t, server.URL)
-	return s
 }
 
 // customer is an account, with a client that sends its key.
@@ -153,16 +174,36 @@ func (c customer) revoke() {
 	})
 }
 
-func (c customer) remaining() int64 {
+func (c customer) balance() apitypes.Balance {
 	balances, err := c.shop.ledger.Balances(c.shop.t.Context(), c.shop.pool, c.id)
 	require.NoError(c.shop.t, err)
-	return balances[c.id].Remaining
+	return balances[c.id].Balance
+}
+
+func (c customer) remaining() int64 { return c.balance().Remaining }
+
+// calls returns the account's records, newest first.
+func (c customer) calls() []apitypes.Call {
+	calls, _, err := c.shop.ledger.Calls(c.shop.t.Context(), c.id, ledger.CallFilter{}, 100)
+	require.NoError(c.shop.t, err)
+	return calls
+}
+
+// charged waits for the account's one call to be recorded, and returns what it cost.
+func (c customer) charged() int64 {
+	c.shop.t.Helper()
+	c.shop.eventually(func() bool { return len(c.calls()) == 1 })
+	return c.calls()[0].Credits
 }
 
 // usage returns lines of "product outcome calls credits".
 func (c customer) usage() (lines []string) {
-	usage, err := c.shop.ledger.UsageSince(c.shop.t.Context(), c.shop.pool, c.id, time.Time{})
-	require.NoError(c.shop.t, err)
+	ctx := c.shop.t.Context()
+	var usage []apitypes.Usage
+	require.NoError(c.shop.t, postgres.InSnapshot(ctx, c.shop.pool, func(tx *postgres.Tx) (err error) {
+		usage, err = c.shop.ledger.Usage(ctx, tx, c.id, time.Time{}, nil, 100)
+		return err
+	}))
 	for _, u := range usage {
 		lines = append(lines, fmt.Sprintf("%s %s %d %d", u.Product, u.Outcome, u.Calls, u.Credits))
 	}
@@ -213,7 +254,7 @@ func TestRefusalsComeInOrder(t *testing.T) {
 
 func TestGateFailsClosed(t *testing.T) {
 	s := newShop(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the goods") }, 0)
-	c := s.customer(100)
+	c := s.customer(1000)
 	c.Get("/v1/weather/x").Want(http.StatusOK)
 
 	s.link.SetDown(true)
@@ -221,13 +262,41 @@ func TestGateFailsClosed(t *testing.T) {
 	unpaid.WantError(envelope.Unavailable)
 	assert.NotContains(t, string(unpaid.Body), "the goods")
 
-	require.NoError(t, s.gate.Ready())
+	require.ErrorIs(t, s.gate.Ready(), ledger.ErrUnwritable)
 	s.clock.Advance(entitlement.MaxLag + time.Second)
-	require.Error(t, s.gate.Ready())
+	require.ErrorIs(t, s.gate.Ready(), entitlement.ErrStale)
 	c.Get("/v1/nope/x").WantError(envelope.Unavailable)
 
 	s.link.SetDown(false)
 	s.eventually(func() bool { return s.gate.Ready() == nil })
 	c.Get("/v1/weather/x").Want(http.StatusOK)
-	assert.EqualValues(t, 94, c.remaining())
+	assert.EqualValues(t, 994, c.remaining())
+}
+
+func TestNothingIsForwardedWhileTheDiskIsFull(t *testing.T) {
+	var forwarded atomic.Int64
+	s := newShop(t, func(http.ResponseWriter, *http.Request) { forwarded.Add(1) }, 0)
+	c := s.customer(1_000_000)
+	c.Get("/v1/weather/x").Want(http.StatusOK)
+
+	undo := testdb.RefuseWrites(t, s.pool, "ledger.daybook")
+	s.eventually(func() bool { return s.gate.Ready() != nil })
+	c.Get("/v1/weather/x").WantError(envelope.Unavailable)
+	c.Get("/v1/tokens/x").WantError(envelope.Unavailable)
+	assert.EqualValues(t, 1, forwarded.Load())
+
+	undo()
+	c.Get("/v1/weather/x").Want(http.StatusOK)
+	s.eventually(func() bool { return s.gate.Ready() == nil })
+}
+
+func TestAnAccountPastTheDaysFreeOnesMustVerify(t *testing.T) {
+	s := newShop(t, nil, 0)
+	c := s.customer(10)
+	c.setStanding(entitlement.Standing{Tier: apitypes.Untrusted, MustVerify: true})
+	assert.Contains(t, c.Get("/v1/weather/x").WantError(envelope.VerificationRequired).ActionURL, "/pay/")
+	assert.Equal(t, "403 verification_required", meter(s.product("own", false), c.secret, ""))
+
+	c.setStanding(entitlement.Standing{Tier: apitypes.Verified})
+	c.Get("/v1/weather/x").Want(http.StatusOK)
 }

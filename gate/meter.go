@@ -19,23 +19,9 @@ import (
 const (
 	maxServiceBody  = 64 << 10
 	maxEventIDBytes = 255
+	// maxRequestCredits is as much as can be bought or granted at once.
+	maxRequestCredits = 1_000_000_000_000
 )
-
-type meterRequest struct {
-	Key     string  `json:"key"`
-	Units   *int64  `json:"units"`
-	EventID *string `json:"event_id"`
-	Served  bool    `json:"served"`
-}
-
-type meterAllowed struct {
-	Allowed          bool          `json:"allowed"`
-	AccountID        string        `json:"account_id"`
-	KeyID            string        `json:"key_id"`
-	Tier             apitypes.Tier `json:"tier"`
-	CreditsCharged   int64         `json:"credits_charged"`
-	RemainingCredits int64         `json:"remaining_credits"`
-}
 
 type meterRefused struct {
 	Allowed bool           `json:"allowed"`
@@ -59,79 +45,141 @@ func serviceRequest[T any](g *Gate, c echo.Context) (p *product, request T, err 
 
 // meter checks and charges a key for a product that has its own front door.
 func (g *Gate) meter(c echo.Context) error {
-	p, request, err := serviceRequest[meterRequest](g, c)
+	p, request, err := serviceRequest[apitypes.MeterRequest](g, c)
 	if err != nil {
 		return err
 	}
-	key, receipt, err := g.charge(p, request)
-	if wall, ok := errors.AsType[*envelope.Error](err); ok && wall.Code != envelope.InvalidParams && wall.Code != envelope.Unavailable {
-		// The product asked well, and its caller is refused.
-		return web.JSON(c, http.StatusOK, meterRefused{Status: envelope.Status(wall.Code), Error: wall.Body(g.Links.Site, web.RequestID(c))})
-	}
+	u, err := newUse(c, p, request.KeyUse, strconv.FormatBool(request.Served))
 	if err != nil {
 		return err
 	}
+	u.served = request.Served
+	receipt, err := g.decide(&u, func() (ledger.Receipt, error) {
+		call := meteredCall(u.subject, u.units, u.credits)
+		switch {
+		case u.served:
+			return owed(g.charger.ChargeServed(call, u.event))
+		case u.units == 0:
+			u.credits = min(1, p.Pricing.Ceiling())
+			return g.charger.Check(u.key.AccountID, u.credits)
+		}
+		return g.charger.Charge(call, u.event)
+	})
+	if err != nil {
+		return g.relay(c, err)
+	}
+	return web.JSON(c, http.StatusOK, u.allowance(receipt.Credits, receipt.Remaining))
+}
+
+// use is a product's request about one of its callers.
+type use struct {
+	c              echo.Context
+	product        *product
+	secret         string
+	units, credits int64
+	// served says that the work is done, and so is owed whatever has become of the key.
+	served bool
+	event  ledger.Event
+
+	// These are set once the key has been found.
+	key     *entitlement.Record
+	subject ledger.Subject
+}
+
+// newUse checks and prices a request. rest stands for the fields of it that a repeat
+// must keep, besides the key and the units.
+func newUse(c echo.Context, p *product, request apitypes.KeyUse, rest string) (u use, err error) {
+	u = use{c: c, product: p, secret: strings.TrimSpace(request.Key), units: 1}
+	if request.Units != nil {
+		u.units = int64(*request.Units)
+	}
+	if u.credits, err = priceOf(p.Pricing, u.units); err != nil || request.EventID == nil {
+		return u, err
+	}
+	if *request.EventID == "" || len(*request.EventID) > maxEventIDBytes {
+		return u, envelope.Invalid("event_id must be 1 to %d bytes, or be left out.", maxEventIDBytes)
+	}
+	u.event = ledger.Event{ID: *request.EventID, Fingerprint: strconv.FormatInt(u.units, 10) + " " + rest}
+	return u, nil
+}
+
+func priceOf(pricing catalogue.Pricing, units int64) (int64, error) {
+	if units < 0 || units > catalogue.MaxUnits {
+		return 0, envelope.Invalid("units must be a whole number from 0 to %d.", catalogue.MaxUnits)
+	}
+	credits := pricing.Price(units)
+	if credits > maxRequestCredits {
+		return 0, envelope.Invalid("These units would cost %d credits, and one request may cost at most %d.", credits, maxRequestCredits)
+	}
+	return credits, nil
+}
+
+func meteredCall(subject ledger.Subject, units, credits int64) ledger.Call {
+	return ledger.Call{Subject: subject, Status: http.StatusOK, Outcome: apitypes.OK, Quantities: countOf(units), Price: ledger.Price{Credits: credits}}
+}
+
+// owed explains why the ledger has refused work that was done.
+func owed(receipt ledger.Receipt, err error) (ledger.Receipt, error) {
+	if err == nil && (receipt.Verdict == ledger.Insufficient || receipt.Verdict == ledger.Held) {
+		err = envelope.Invalid("This would take the balance more than %d credits below zero, which is the most that an account can owe.", ledger.MaxDebt)
+	}
+	return receipt, err
+}
+
+// decide admits the key of a use, and then has ask put it to the ledger. A repeat of
+// an event gets its first answer, whatever has become of the key since.
+func (g *Gate) decide(u *use, ask func() (ledger.Receipt, error)) (receipt ledger.Receipt, err error) {
+	key, refusal := g.authenticate(u.secret)
+	switch {
+	case key == nil:
+		return receipt, refusal
+	case u.served:
+		refusal = nil
+	case refusal == nil:
+		key, refusal = g.admit(key, u.secret, u.product)
+	}
+	u.key, u.subject = key, subjectOf(u.c, key, u.product)
+	if u.event.ID != "" {
+		u.event.Fingerprint = key.KeyID + " " + u.event.Fingerprint
+	}
+
+	switch {
+	case refusal == nil:
+		receipt, err = ask()
+	case u.event.ID == "":
+		return receipt, refusal
+	default:
+		var found bool
+		if receipt, found, err = g.charger.Recall(u.subject, u.event); err == nil && !found {
+			return receipt, refusal
+		}
+	}
+	switch {
+	case err != nil:
+		return receipt, failClosed(err)
+	case receipt.Verdict == ledger.Conflicting:
+		return receipt, envelope.Invalid("This event_id was used with another key, route or body. Repeat that request exactly, or send a new event_id.")
+	}
+	markRepeat(u.c, receipt)
+	return receipt, g.refusalOf(receipt, key.AccountID, u.credits)
+}
+
+func markRepeat(c echo.Context, receipt ledger.Receipt) {
 	if receipt.Verdict == ledger.Repeated {
 		c.Response().Header().Set(web.HeaderReplayed, "true")
 	}
-	return web.JSON(c, http.StatusOK, meterAllowed{
-		Allowed: true, AccountID: key.AccountID, KeyID: key.KeyID, Tier: key.Tier,
-		CreditsCharged: receipt.Credits, RemainingCredits: receipt.Remaining,
-	})
 }
 
-func (r *meterRequest) units() int64 {
-	if r.Units == nil {
-		return 1
-	}
-	return *r.Units
+func (u *use) allowance(charged, remaining int64) apitypes.Allowance {
+	return apitypes.Allowance{Allowed: true, AccountID: u.key.AccountID, KeyID: u.key.KeyID, Tier: u.key.Tier, CreditsCharged: charged, RemainingCredits: remaining}
 }
 
-func (r *meterRequest) check() error {
-	if r.units() < 0 || r.units() > catalogue.MaxUnits {
-		return envelope.Invalid("units must be a whole number from 0 to %d.", catalogue.MaxUnits)
+// relay answers a product that asked well, and whose caller is refused. Any other
+// error is the product's own.
+func (g *Gate) relay(c echo.Context, err error) error {
+	refusal, ok := errors.AsType[*envelope.Error](err)
+	if !ok || refusal.Code == envelope.InvalidParams || refusal.Code == envelope.Unavailable {
+		return err
 	}
-	if r.EventID != nil && (*r.EventID == "" || len(*r.EventID) > maxEventIDBytes) {
-		return envelope.Invalid("event_id must be 1 to %d bytes, or be left out.", maxEventIDBytes)
-	}
-	return nil
-}
-
-func (g *Gate) charge(p *product, request meterRequest) (key *entitlement.Record, receipt ledger.Receipt, err error) {
-	if err := request.check(); err != nil {
-		return nil, receipt, err
-	}
-	secret := strings.TrimSpace(request.Key)
-	key, err = g.authenticate(secret)
-	book := g.till.Take
-	switch {
-	case request.Served && key != nil:
-		// Work that is done is owed, whatever has become of the key.
-		book, err = g.till.Book, nil
-	case err == nil:
-		key, err = g.admit(key, secret, p)
-	}
-	if err != nil {
-		return nil, receipt, err
-	}
-	if request.units() == 0 && !request.Served {
-		_, receipt, err = g.hold(key.AccountID, min(1, p.Pricing.Ceiling()), 0)
-		return key, receipt, err
-	}
-
-	charge := ledger.Charge{AccountID: key.AccountID, KeyID: key.KeyID, Product: p.Slug, Outcome: apitypes.OK, Credits: p.Pricing.Price(request.units())}
-	if request.EventID != nil {
-		charge.EventID = *request.EventID
-		charge.Fingerprint = key.KeyID + " " + strconv.FormatInt(request.units(), 10) + " " + strconv.FormatBool(request.Served)
-	}
-	receipt, err = book(charge)
-	switch {
-	case err != nil:
-		err = failClosed(err)
-	case receipt.Verdict == ledger.Refused:
-		err = g.creditWall(key.AccountID, charge.Credits, receipt)
-	case receipt.Verdict == ledger.Conflicting:
-		err = envelope.Invalid("This event_id was charged with another key, units or served. Repeat that body exactly, or send a new event_id.")
-	}
-	return key, receipt, err
+	return web.JSON(c, http.StatusOK, meterRefused{Status: envelope.Status(refusal.Code), Error: refusal.Body(g.Links.Site, web.RequestID(c))})
 }

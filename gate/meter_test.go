@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/apitypes"
-	"forum.bot/forum/catalogue"
 	"forum.bot/forum/gate"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/keyring"
@@ -68,12 +67,29 @@ func TestMeterRefusesAMistakenBody(t *testing.T) {
 	s := newShop(t, nil, 0)
 	own, c := s.product("own", false), s.customer(10)
 	for fields, cause := range map[string]string{
-		`"unit":5`: "unit is not a known field", `"units":-1`: "units", `"units":1.5`: "units", `"units":"2"`: "units", `"units":1000000001`: "units",
+		`"unit":5`: "unit is not a known field", `"units":-1`: "units", `"units":1.5`: "units", `"units":"2"`: "units", `"units":1000000001`: "units", `"units":1e30`: "units",
 		`"event_id":""`: "event_id", `"event_id":"` + strings.Repeat("x", 256) + `"`: "event_id", `"served":"yes"`: "true or false",
 	} {
 		assert.Contains(t, own.Post("/service/v1/meter", `{"key":"`+c.secret+`",`+fields+`}`).WantError(envelope.InvalidParams).Message, cause)
 	}
-	assert.Equal(t, "2 8", meter(own, c.secret, `,"event_id":"a\u0000b"`))
+	assert.Equal(t, "4 6", meter(own, c.secret, `,"units":2.0,"event_id":"a\u0000b"`))
+
+	dear := s.product("dear", false).Post("/service/v1/meter", `{"key":"`+c.secret+`","units":1000001,"served":true}`)
+	assert.Contains(t, dear.WantError(envelope.InvalidParams).Message, "at most 1000000000000")
+}
+
+func TestAnEventKeepsItsAnswerWhateverBecomesOfTheKey(t *testing.T) {
+	s := newShop(t, nil, 1)
+	own, c := s.product("own", false), s.customer(10)
+	assert.Equal(t, "2 8", meter(own, c.secret, `,"event_id":"a"`))
+	assert.Equal(t, "429 rate_limited", meter(own, c.secret, `,"event_id":"b"`))
+	assert.Equal(t, "2 8", meter(own, c.secret, `,"event_id":"a"`))
+
+	c.revoke()
+	s.eventually(func() bool { return meter(own, c.secret, `,"event_id":"b"`) == "401 key_revoked" })
+	assert.Equal(t, "2 8", meter(own, c.secret, `,"event_id":"a"`))
+	assert.Equal(t, "401 key_revoked", meter(own, c.secret, `,"event_id":"a","units":2`))
+	assert.Len(t, c.calls(), 1)
 }
 
 func TestServiceTokens(t *testing.T) {
@@ -90,23 +106,4 @@ func TestServiceTokens(t *testing.T) {
 	s.eventually(func() bool { return check(first).Status == http.StatusUnauthorized })
 	check(second).WantError(envelope.InvalidKey)
 	check(other).Want(http.StatusOK)
-}
-
-func TestHealthComesFromProbesAndReports(t *testing.T) {
-	s := newShop(t, nil, 0)
-	own := s.product("own", false)
-	own.Post("/service/v1/reports", `{"status":"fine"}`).WantError(envelope.InvalidParams)
-	own.Post("/service/v1/reports", `{"status":"outage","note":"\u0000"}`).WantError(envelope.InvalidParams)
-	own.Post("/service/v1/reports", `{"status":"degraded","note":"slow"}`).Want(http.StatusNoContent)
-
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		reports, err := catalogue.ReadHealth(t.Context(), s.pool, []string{"own", "weather", "dead", "vip"}, s.clock.Now())
-		require.NoError(c, err)
-		assert.Equal(c, []catalogue.HealthReport{
-			{Slug: "own", Status: catalogue.Degraded, Note: "slow"},
-			{Slug: "weather", Status: catalogue.Operational},
-			{Slug: "dead", Status: catalogue.Outage, Note: "The product fails its health check."},
-			{Slug: "vip", Status: catalogue.Degraded, Detail: "stale_report"},
-		}, reports)
-	}, patience, patience/1000)
 }

@@ -1,11 +1,33 @@
 package gate
 
 import (
+	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
+
+	"forum.bot/forum/entitlement"
 )
+
+// sentPath returns a request's path with the escapes that it came with. Only what no
+// URL may hold, such as a space or an é, is escaped as well. [url.URL.EscapedPath]
+// would then start again from the decoded path, and turn a %2F into a slash.
+func sentPath(u *url.URL) string {
+	if u.RawPath == "" {
+		return u.EscapedPath()
+	}
+	var path strings.Builder
+	for _, c := range []byte(u.RawPath) {
+		if c > ' ' && c < 0x7f && !strings.ContainsRune("\"#<>?\\^`{|}", rune(c)) {
+			path.WriteByte(c)
+		} else {
+			fmt.Fprintf(&path, "%%%02X", c)
+		}
+	}
+	return path.String()
+}
 
 // splitPath divides the escaped path /v1/{slug}{rest}.
 func splitPath(escaped string) (slug, rest string) {
@@ -17,6 +39,17 @@ func splitPath(escaped string) (slug, rest string) {
 }
 
 var escape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+
+// unescapeLaxly decodes the valid escapes, and leaves the rest.
+func unescapeLaxly(text string) string {
+	if !strings.Contains(text, "%") {
+		return text
+	}
+	return escape.ReplaceAllStringFunc(text, func(escaped string) string {
+		decoded, _ := url.PathUnescape(escaped) // The pattern is that of a valid escape.
+		return decoded
+	})
+}
 
 // maxDecodings is more layers of servers than an upstream will have.
 const maxDecodings = 4
@@ -33,10 +66,7 @@ func climbs(escaped string) bool {
 		if i == maxDecodings {
 			return true
 		}
-		path = escape.ReplaceAllStringFunc(path, func(escaped string) string {
-			decoded, _ := url.PathUnescape(escaped) // The pattern is that of a valid escape.
-			return decoded
-		})
+		path = unescapeLaxly(path)
 	}
 	for segment := range strings.SplitSeq(strings.ReplaceAll(path, `\`, "/"), "/") {
 		if name, _, _ := strings.Cut(segment, ";"); strings.TrimSpace(name) == ".." {
@@ -47,10 +77,11 @@ func climbs(escaped string) bool {
 }
 
 // target returns the upstream's URL for the rest of a caller's path, which does
-// not climb. Its escapes and the query are passed on as they came.
+// not climb. Its escapes and the query are passed on as they came, but for any
+// parameter that holds a key.
 func (u *upstream) target(rest, query string) *url.URL {
 	target := *u.base
-	target.RawPath, target.RawQuery = u.base.EscapedPath()+rest, query
+	target.RawPath, target.RawQuery = u.base.EscapedPath()+rest, withoutKeys(query)
 	if target.RawPath == "" {
 		target.RawPath = "/"
 	}
@@ -58,48 +89,10 @@ func (u *upstream) target(rest, query string) *url.URL {
 	return &target
 }
 
-// place is where a Location points.
-type place int
-
-const (
-	elsewhere place = iota
-	// inProduct can be reached through the gate.
-	inProduct
-	// behindGate is on the upstream's host but outside the product, so callers can
-	// neither reach it nor be told of it.
-	behindGate
-)
-
-// publish returns a Location as callers must see it, in answer to a request for from.
-func (u *upstream) publish(from *url.URL, location string) (string, place) {
-	to, err := from.Parse(location)
-	if err != nil {
-		return "", behindGate
+func withoutKeys(query string) string {
+	holdsKey := func(text string) bool { return entitlement.ContainsKey(unescapeLaxly(text)) }
+	if !holdsKey(query) {
+		return query
 	}
-	if within(to.String(), u.public) {
-		return location, inProduct
-	}
-	if !strings.EqualFold(to.Hostname(), u.base.Hostname()) || to.Port() != u.base.Port() && hasOwnPort(to, u.base) {
-		return location, elsewhere
-	}
-	to.Scheme, to.Host, to.User = u.base.Scheme, u.base.Host, nil
-	if base := u.base.String(); within(to.String(), base) {
-		return u.public + strings.TrimPrefix(to.String(), base), inProduct
-	}
-	return "", behindGate
-}
-
-// hasOwnPort reports whether either URL names a port other than the web's own two.
-func hasOwnPort(urls ...*url.URL) bool {
-	for _, u := range urls {
-		if port := u.Port(); port != "" && port != "80" && port != "443" {
-			return true
-		}
-	}
-	return false
-}
-
-func within(address, base string) bool {
-	rest, ok := strings.CutPrefix(address, base)
-	return ok && (rest == "" || strings.ContainsAny(rest[:1], "/?#"))
+	return strings.Join(slices.DeleteFunc(strings.Split(query, "&"), holdsKey), "&")
 }

@@ -8,8 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"forum.bot/forum/catalogue"
 )
 
 var (
@@ -31,19 +29,20 @@ func FuzzPathStaysInProduct(f *testing.F) {
 	for _, rest := range append(climbing, staying...) {
 		f.Add(rest)
 	}
-	u := newUpstream(catalogue.Product{Upstream: catalogue.Upstream{URL: "http://upstream.example/api"}}, "", nil)
+	u := &upstream{base: &url.URL{Scheme: "http", Host: "upstream.example", Path: "/api"}}
 	f.Fuzz(func(t *testing.T, typed string) {
 		request, err := url.ParseRequestURI("/v1/weather" + typed)
 		if err != nil {
 			return
 		}
-		_, rest := splitPath(request.EscapedPath())
+		_, rest := splitPath(sentPath(request))
 		if climbs(rest) {
 			return
 		}
 		target, err := url.Parse(u.target(rest, "").String())
 		require.NoError(t, err)
 		require.Equal(t, "upstream.example", target.Host)
+		require.Equal(t, "/api"+rest, target.EscapedPath())
 		for seen := target.EscapedPath(); err == nil; {
 			require.True(t, strings.HasPrefix(path.Clean(strings.ReplaceAll(seen, `\`, "/"))+"/", "/api/"), seen)
 			if !strings.Contains(seen, "%") {

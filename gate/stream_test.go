@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
 )
@@ -49,8 +53,9 @@ func TestStreamIsDeliveredLiveAndChargedByItsTrailer(t *testing.T) {
 	first, err := lines.ReadString('\n')
 	require.NoError(t, err)
 	assert.Equal(t, "line 0\n", first)
-	assert.EqualValues(t, 4, c.remaining(), "one unit, before the first byte")
-	c.Get("/v1/tokens/chat").WantError(envelope.InsufficientCredits)
+	assert.Equal(t, apitypes.Balance{Granted: 5, Remaining: 5, Reserved: 300}, c.balance())
+	assert.NotContains(t, response.Header, "Forum-Credits-Charged", "it would not be the total")
+	assert.EqualValues(t, 1, c.Get("/v1/tokens/chat").WantError(envelope.RateLimited).RetryAfter)
 
 	close(proceed)
 	_, err = io.Copy(io.Discard, lines)
@@ -86,14 +91,136 @@ func TestHangingUpDoesNotAvoidTheCharge(t *testing.T) {
 	s.eventually(func() bool { return midStream.remaining() == 71 && beforeHeaders.remaining() == 97 })
 }
 
+func TestAStreamThatReportsNoUnitsIsFree(t *testing.T) {
+	c := newShop(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Trailer", "Forum-Units")
+		fmt.Fprint(w, "data: error")
+		w.Header().Set("Forum-Units", "0")
+	}, 0).customer(1000)
+	for _, product := range []string{"tokens", "weather"} {
+		response := c.Get("/v1/" + product + "/x").Want(http.StatusOK)
+		assert.Equal(t, http.Header{"Forum-Credits-Charged": {"0"}, "Forum-Credits-Remaining": {"1000"}}, response.Trailer, product)
+	}
+}
+
+// halfAnswer begins a stream, and never ends it.
+func halfAnswer(w http.ResponseWriter, r *http.Request) {
+	fmt.Fprintln(w, "half")
+	_ = http.NewResponseController(w).Flush()
+	<-r.Context().Done()
+}
+
 func TestSilenceBreaksAStreamVisibly(t *testing.T) {
-	c := newShop(t, func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, "half")
-		_ = http.NewResponseController(w).Flush()
-		<-r.Context().Done()
-	}, 0).customer(5)
-	_, err := c.Try(http.MethodGet, "/v1/narrow/x", "")
+	s := newShop(t, halfAnswer, 0)
+	for _, product := range []string{"narrow", "brisk"} {
+		c := s.customer(1000)
+		_, err := c.Try(http.MethodGet, "/v1/"+product+"/x", "")
+		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+		assert.EqualValues(t, 1, c.charged(), "all that is known to have been delivered")
+	}
+}
+
+func TestAStreamThatIsLeftAndNeverEndsPaysWhatWasReserved(t *testing.T) {
+	c := newShop(t, halfAnswer, 0).customer(1000)
+	response, err := c.open(t.Context(), http.MethodGet, "/v1/brisk/x", nil)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	assert.EqualValues(t, 300, c.charged())
+	assert.True(t, c.calls()[0].Estimated)
+}
+
+func TestStallingAStreamUntilItBreaksPaysWhatWasReserved(t *testing.T) {
+	broke := make(chan struct{})
+	c := newShop(t, func(w http.ResponseWriter, _ *http.Request) {
+		defer close(broke)
+		assert.NoError(t, http.NewResponseController(w).SetWriteDeadline(time.Now().Add(4*time.Second)))
+		for chunk := make([]byte, 1<<20); ; {
+			if _, err := w.Write(chunk); err != nil {
+				return
+			}
+		}
+	}, 0).customer(1000)
+	response, err := c.open(t.Context(), http.MethodGet, "/v1/tokens/x", nil)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	<-broke
+	_, err = io.Copy(io.Discard, response.Body)
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+	assert.EqualValues(t, 300, c.charged())
+}
+
+func TestAStreamIsChargedInFullThoughTheDatabaseIsAwayAtItsEnd(t *testing.T) {
+	proceed := make(chan struct{})
+	s := newShop(t, tokenStream(proceed), 0)
+	c := s.customer(100)
+	response, err := c.open(t.Context(), http.MethodGet, "/v1/tokens/chat", nil)
+	require.NoError(t, err)
+	defer response.Body.Close()
+
+	s.link.SetDown(true)
+	close(proceed)
+	s.eventually(func() bool { return s.gate.Ready() != nil })
+	s.link.SetDown(false)
+	_, err = io.Copy(io.Discard, response.Body)
+	require.NoError(t, err)
+	assert.Equal(t, "29", response.Trailer.Get("Forum-Credits-Charged"))
+	assert.EqualValues(t, 71, c.remaining())
+}
+
+func TestACutStreamPaysForWhatIsKnown(t *testing.T) {
+	arrived := make(chan struct{})
+	s := newShop(t, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/unanswered":
+			close(arrived)
+			<-r.Context().Done()
+		case "/endless":
+			// It writes more than the buffers on the way hold, and then knows that the gate drains it.
+			_, _ = w.Write(make([]byte, 64<<20))
+			arrived <- struct{}{}
+			<-r.Context().Done()
+		default:
+			halfAnswer(w, r)
+		}
+	}, 0)
+	stayed, left, waiting := s.customer(1000), s.customer(1000), s.customer(1000)
+	stream, err := stayed.open(t.Context(), http.MethodGet, "/v1/tokens/x", nil)
+	require.NoError(t, err)
+	defer stream.Body.Close()
+	abandoned, err := left.open(t.Context(), http.MethodGet, "/v1/tokens/endless", nil)
+	require.NoError(t, err)
+	require.NoError(t, abandoned.Body.Close())
+	<-arrived
+	var call sync.WaitGroup
+	call.Go(func() { waiting.Get("/v1/tokens/unanswered").WantError(envelope.Unavailable) })
+	<-arrived
+
+	s.gate.CutCalls(t.Context())
+	assert.Equal(t, []int64{999, 700, 1000}, []int64{stayed.remaining(), left.remaining(), waiting.remaining()})
+	call.Wait()
+}
+
+func TestBlockingEndsAnAccountsCalls(t *testing.T) {
+	s := newShop(t, halfAnswer, 0)
+	blocked, rotated := s.customer(1000), s.customer(1000)
+	stream, err := blocked.open(t.Context(), http.MethodGet, "/v1/tokens/x", nil)
+	require.NoError(t, err)
+	defer stream.Body.Close()
+	other, err := rotated.open(t.Context(), http.MethodGet, "/v1/tokens/x", nil)
+	require.NoError(t, err)
+	trickle := blocked.dial("POST /v1/weather/x", "Content-Length: 100\r\nExpect: 100-continue", "")
+	assert.Equal(t, http.StatusContinue, trickle.answer().StatusCode) //nolint:bodyclose // The connection is closed instead.
+
+	rotated.revoke()
+	blocked.setStanding(entitlement.Standing{Tier: apitypes.Untrusted, Blocked: true})
+	assert.Equal(t, http.StatusForbidden, trickle.answer().StatusCode) //nolint:bodyclose // Likewise.
+	_, err = io.Copy(io.Discard, stream.Body)
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+	assert.EqualValues(t, 1, blocked.charged())
+
+	assert.EqualValues(t, 300, rotated.balance().Reserved, "a revoked key may finish")
+	s.gate.CutCalls(t.Context())
+	other.Body.Close()
 }
 
 func TestBodiesFlowBothWaysAtOnce(t *testing.T) {

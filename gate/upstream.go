@@ -15,48 +15,61 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"forum.bot/forum/catalogue"
+	"forum.bot/forum/internal/slots"
 	"forum.bot/forum/internal/web"
 )
 
 // upstream is where one product's calls go. It shares neither connections nor
 // slots with another, so a slow product slows only itself.
 type upstream struct {
+	slug string
 	// base has no trailing slash, and public is the same place as callers know it.
-	base       *url.URL
-	public     string
+	base, public *url.URL
+	// isOnGate reports whether a path on the gate's host belongs to a product.
+	isOnGate func(path string) bool
+	// builtin is set for the board, which is called in this process.
+	builtin    bool
 	healthPath string
 	headers    http.Header
 	timeout    time.Duration
 	transport  http.RoundTripper
-	slots      chan struct{}
+	slots      *slots.Pool
+	seen       sightings
 }
 
-func newUpstream(record catalogue.Product, public string, builtin http.Handler) *upstream {
+func (g *Gate) newUpstream(record catalogue.Product) *upstream {
 	config := record.Upstream
-	base, _ := url.Parse(strings.TrimRight(config.URL, "/")) // The catalogue has been checked.
 	u := &upstream{
-		base: base, public: public, healthPath: config.HealthPath, headers: http.Header{},
-		timeout: time.Duration(config.TimeoutSeconds) * time.Second,
-		slots:   make(chan struct{}, config.MaxConcurrent),
+		slug: record.Slug, isOnGate: g.hasProductAt, builtin: record.Fulfillment == catalogue.Builtin, healthPath: config.HealthPath,
+		timeout: time.Duration(config.TimeoutSeconds) * time.Second, slots: slots.New(config.MaxConcurrent, config.MaxPerAccount),
 	}
+	// The catalogue and the settings have been checked.
+	u.base, _ = url.Parse(strings.TrimRight(config.URL, "/"))
+	u.public, _ = url.Parse(g.Links.Product(record.Slug))
+
+	u.headers = http.Header{"X-Forwarded-Host": {u.public.Host}, "X-Forwarded-Proto": {u.public.Scheme}, "X-Forwarded-Prefix": {u.public.EscapedPath()}}
 	for name, value := range config.Headers {
 		u.headers.Set(name, expand(value))
 	}
-	u.transport = &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: u.timeout}).DialContext,
-		TLSHandshakeTimeout:    u.timeout,
-		ForceAttemptHTTP2:      true,
-		DisableCompression:     true,
-		MaxIdleConnsPerHost:    config.MaxConcurrent,
-		MaxResponseHeaderBytes: 64 << 10,
-		// Below the 5 seconds after which common servers close an idle connection,
-		// so that a call is not sent down one that is closing.
-		IdleConnTimeout: 4 * time.Second,
+	if u.builtin {
+		u.transport = web.Local{Handler: g.Builtin}
+		return u
 	}
-	if record.Fulfillment == catalogue.Builtin {
-		u.transport = web.Local{Handler: builtin}
-	}
+	transport := web.NewTransport()
+	transport.DisableCompression = true
+	transport.DialContext, transport.TLSHandshakeTimeout = (&net.Dialer{Timeout: u.timeout}).DialContext, u.timeout
+	transport.MaxIdleConnsPerHost, transport.MaxResponseHeaderBytes = config.MaxConcurrent, 64<<10
+	// Below the 5 seconds after which common servers close an idle connection, so
+	// that a call is not sent down one that is closing.
+	transport.IdleConnTimeout = 4 * time.Second
+	u.transport = transport
 	return u
+}
+
+func (g *Gate) hasProductAt(path string) bool {
+	root, _ := url.Parse(g.Links.Gate) // The settings have been checked.
+	slug, _ := splitPath(strings.TrimPrefix(path, root.EscapedPath()))
+	return g.products[slug] != nil
 }
 
 func (u *upstream) addHeaders(r *http.Request) {

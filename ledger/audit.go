@@ -2,6 +2,10 @@ package ledger
 
 import (
 	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"forum.bot/forum/internal/postgres"
 )
@@ -12,31 +16,114 @@ type Finding struct {
 	Problem   string
 }
 
-// Audit recomputes every balance from the transfers and the daybook, and holds
-// the usage against the transfers. It reads each table once.
-func (l *Ledger) Audit(ctx context.Context, db postgres.Querier) ([]Finding, error) {
-	return postgres.Select[Finding](ctx, db, `
+// Audit recomputes every balance from the transfers, the accruals and the daybook,
+// and holds the usage against those and against the call records. It reads each
+// table once, but for the usage. It must be the first to read in its snapshot.
+func (l *Ledger) Audit(ctx context.Context, snapshot *postgres.Tx) (findings []Finding, _ error) {
+	// A dropped partition is gone from every snapshot, even an earlier one.
+	snapshot.Queue(`LOCK TABLE ledger.call_pages IN ACCESS SHARE MODE`)
+	for shard := range l.shards {
+		for _, audit := range []func(context.Context, *postgres.Tx, int) ([]Finding, error){auditBalances, auditRecords} {
+			found, err := audit(ctx, snapshot, shard)
+			if err != nil {
+				return nil, fmt.Errorf("audit: %w", err)
+			}
+			findings = append(findings, found...)
+		}
+	}
+	return findings, nil
+}
+
+func auditBalances(ctx context.Context, tx *postgres.Tx, shard int) ([]Finding, error) {
+	unposted := tally{}
+	if _, err := readDaybook(ctx, tx, daybookQuery{shard: shard}, unposted.add); err != nil {
+		return nil, err
+	}
+	tx.Queue(useScans)
+	return postgres.Select[Finding](ctx, tx, `
 		WITH book AS (
 			SELECT account_id, sum(credits) AS remaining,
-				sum(credits) FILTER (WHERE house = 'grants') AS granted,
-				sum(credits) FILTER (WHERE house = 'sales') AS bought,
-				-sum(credits) FILTER (WHERE pricing_version IS NULL) AS spent
-			FROM ledger.transfers GROUP BY account_id
+				sum(credits) FILTER (WHERE kind = 'grant') AS granted,
+				sum(credits) FILTER (WHERE kind IN ('purchase', 'reversal')) AS bought,
+				-sum(credits) FILTER (WHERE kind = 'spend') AS spent
+			FROM (
+				SELECT account_id, kind, credits FROM ledger.transfers WHERE shard = $1
+				UNION ALL SELECT account_id, 'spend', -credits FROM ledger.accruals WHERE shard = $1
+			) movement GROUP BY account_id
 		), used AS (
-			SELECT account_id, sum(credits) AS spent FROM ledger.usage GROUP BY account_id
+			SELECT account_id, sum(credits) AS spent, sum(granted) AS granted FROM ledger.usage WHERE shard = $1 GROUP BY account_id
 		), unposted AS (
-			SELECT account_id, sum(l.credits) AS spent FROM ledger.daybook d, ledger.lines(d) l, ledger.unlabel(l.label) GROUP BY account_id
+			SELECT account_id, sum(credits) AS spent, sum(granted) AS granted FROM `+tallied+` t GROUP BY account_id
+		), held AS (
+			SELECT account_id, sum(credits) AS credits FROM ledger.reservations WHERE shard = $1 AND state = 'open' GROUP BY account_id
 		)
-		SELECT account_id, format('%s is %s, but the transfers give %s', what, coalesce(stored::text, 'missing'), booked)
-		FROM ledger.balances b FULL JOIN book USING (account_id) FULL JOIN used USING (account_id) FULL JOIN unposted USING (account_id),
+		SELECT account_id, format('%s is %s, but %s %s', what, coalesce(stored::text, 'missing'), source, derived)
+		FROM (SELECT * FROM ledger.balances WHERE shard = $1) b
+		FULL JOIN book USING (account_id) FULL JOIN used USING (account_id) FULL JOIN unposted USING (account_id) FULL JOIN held USING (account_id),
 		LATERAL (VALUES
-			('the balance', b.remaining, coalesce(book.remaining, 0) - coalesce(unposted.spent, 0)),
-			('the granted total', b.granted, coalesce(book.granted, 0)),
-			('the bought total', b.bought, coalesce(book.bought, 0)),
-			('the usage total', coalesce(used.spent, 0), coalesce(book.spent, 0))
-		) AS figure (what, stored, booked)
-		WHERE stored IS DISTINCT FROM booked
-		ORDER BY 1, 2`)
+			('the balance', b.remaining, 'the transfers give', coalesce(book.remaining, 0) - coalesce(unposted.spent, 0)),
+			('the granted total', b.granted, 'the transfers give', coalesce(book.granted, 0)),
+			('the bought total', b.bought, 'the transfers give', coalesce(book.bought, 0)),
+			('the usage total', coalesce(used.spent, 0), 'the transfers give', coalesce(book.spent, 0)),
+			('the reserved total', b.reserved, 'the reservations give', coalesce(held.credits, 0)),
+			('the spend of granted credits', b.granted - greatest(b.remaining::numeric - b.granted_above, 0),
+				'the usage gives', coalesce(used.granted, 0) + coalesce(unposted.granted, 0))
+		) AS figure (what, stored, source, derived)
+		WHERE stored IS DISTINCT FROM derived
+		ORDER BY 1, 2`, unposted.args(shard)...)
+}
+
+// useScans undoes useIndexes, for queries that read whole tables.
+const useScans = `SET LOCAL enable_seqscan = on`
+
+// auditRecords unpacks the call records a day at a time, and holds them against usage.
+func auditRecords(ctx context.Context, tx *postgres.Tx, shard int) (findings []Finding, _ error) {
+	days, err := postgres.Column[time.Time](ctx, tx, `
+		SELECT day FROM (
+			SELECT day FROM ledger.usage WHERE shard = $1
+			UNION SELECT (newest AT TIME ZONE 'UTC')::date FROM ledger.call_pages WHERE shard = $1
+		) days WHERE day >= (SELECT recorded_from FROM ledger.shards WHERE shard = $1) ORDER BY day`, shard)
+	if err != nil {
+		return nil, err
+	}
+	for _, midnight := range days {
+		found, err := auditDay(ctx, tx, shard, midnight)
+		if err != nil {
+			return nil, err
+		}
+		findings = append(findings, found...)
+	}
+	return findings, nil
+}
+
+func auditDay(ctx context.Context, tx *postgres.Tx, shard int, midnight time.Time) (findings []Finding, _ error) {
+	rows, err := tx.Query(ctx, `
+		SELECT account_id, records FROM ledger.call_pages WHERE shard = $1 AND newest >= $2 AND newest < $3`, shard, midnight, midnight.Add(day))
+	if err != nil {
+		return nil, err
+	}
+	var (
+		recorded  = tally{}
+		accountID string
+		page      []byte
+	)
+	_, err = pgx.ForEachRow(rows, []any{&accountID, &page}, func() error {
+		if err := readPage(accountID, page, recorded.add); err != nil {
+			findings = append(findings, Finding{AccountID: accountID, Problem: fmt.Sprintf("on %s, %v", midnight.Format(time.DateOnly), err)})
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	differences, err := postgres.Select[Finding](ctx, tx, `
+		SELECT account_id, format('on %s, usage of %s by %s is %s calls for %s credits, but the records give %s for %s',
+			to_char(day, 'YYYY-MM-DD'), product, key_id, coalesce(u.calls, 0), coalesce(u.credits, 0), coalesce(r.calls, 0), coalesce(r.credits, 0))
+		FROM (SELECT * FROM ledger.usage WHERE shard = $1 AND day = $11) u
+		FULL JOIN `+tallied+` r USING (account_id, day, product, key_id, outcome, item)
+		WHERE (u.calls, u.credits, u.granted) IS DISTINCT FROM (r.calls, r.credits, r.granted)
+		ORDER BY 1, 2`, recorded.args(shard, midnight)...)
+	return append(findings, differences...), err
 }
 
 // Purchase is the net of one cause's bought credits, over all its revisions.
@@ -50,5 +137,10 @@ type Purchase struct {
 func (l *Ledger) Purchases(ctx context.Context, db postgres.Querier) ([]Purchase, error) {
 	return postgres.Select[Purchase](ctx, db, `
 		SELECT account_id, split_part(cause, '#', 1), sum(credits)::bigint FROM ledger.transfers
-		WHERE pricing_version IS NOT NULL AND house = 'sales' GROUP BY 1, 2`)
+		WHERE kind IN ('purchase', 'reversal') GROUP BY 1, 2`)
+}
+
+// AccountIDs returns the id of every account in the book, sorted.
+func (l *Ledger) AccountIDs(ctx context.Context, db postgres.Querier) ([]string, error) {
+	return postgres.Column[string](ctx, db, `SELECT account_id FROM ledger.balances ORDER BY 1`)
 }

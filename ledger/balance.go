@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/postgres"
 )
@@ -11,36 +13,45 @@ import (
 type Balance struct {
 	apitypes.Balance
 	AccountID string
+	// BoughtLeft is the part of Remaining that was paid for. Spend uses granted
+	// credits first, and spend past zero makes this negative.
+	BoughtLeft int64
+	// Change is the millionths of a credit that have been charged and not yet used.
+	Change int64
 	// LowMark is the level below which the balance counts as low; 0 is never.
 	LowMark int64
 }
 
 // Balances returns the balances of those of the accounts that exist.
 func (l *Ledger) Balances(ctx context.Context, db postgres.Querier, accountIDs ...string) (map[string]Balance, error) {
-	rows, err := db.Query(ctx, `
-		SELECT b.* FROM unnest($1::text[]) AS id, LATERAL (
-			SELECT account_id, granted, bought, remaining, low_mark FROM ledger.balances WHERE account_id = id LIMIT 1
-		) b`, accountIDs)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
 	balances := make(map[string]Balance, len(accountIDs))
-	var b Balance
-	for rows.Next() {
-		if err := rows.Scan(&b.AccountID, &b.Granted, &b.Bought, &b.Remaining, &b.LowMark); err != nil {
+	for shard, ids := range byShard(accountIDs, l.shardOf) {
+		rows, err := db.Query(ctx, selectBalances, shard, ids)
+		if err == nil {
+			err = scanBalances(rows, balances)
+		}
+		if err != nil {
 			return nil, err
 		}
-		balances[b.AccountID] = b
 	}
-	return balances, rows.Err()
+	return balances, nil
 }
 
-const selectEntries = `
-	SELECT credits, CASE house WHEN 'grants' THEN 'granted' WHEN 'sales' THEN 'bought' ELSE 'earned' END, pricing_version, occurred_at
-	FROM ledger.transfers WHERE account_id = $1 AND pricing_version IS NOT NULL`
+// LIMIT keeps the planner to one index lookup for each account.
+const selectBalances = `
+	SELECT b.* FROM unnest($2::text[]) AS id, LATERAL (
+		SELECT account_id, granted, bought, remaining, reserved, least(remaining, granted_above), change, low_threshold
+		FROM ledger.balances WHERE shard = $1 AND account_id = id LIMIT 1
+	) b`
 
-// Entries returns an account's newest entries, newest first.
-func (l *Ledger) Entries(ctx context.Context, db postgres.Querier, accountID string, limit int) ([]apitypes.Entry, error) {
-	return postgres.Select[apitypes.Entry](ctx, db, selectEntries+` ORDER BY occurred_at DESC, cause DESC LIMIT $2`, accountID, limit)
+func scanBalances(rows pgx.Rows, into map[string]Balance) error {
+	defer rows.Close()
+	var b Balance
+	for rows.Next() {
+		if err := rows.Scan(&b.AccountID, &b.Granted, &b.Bought, &b.Remaining, &b.Reserved, &b.BoughtLeft, &b.Change, &b.LowMark); err != nil {
+			return err
+		}
+		into[b.AccountID] = b
+	}
+	return rows.Err()
 }

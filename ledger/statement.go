@@ -8,13 +8,22 @@ import (
 	"forum.bot/forum/internal/postgres"
 )
 
-// Statement accounts for a span of whole UTC days: the closing balance is
-// Opening, plus the entries, less the spend.
+// spendAtOnce bounds the rows of a statement that are in memory.
+const spendAtOnce = 5000
+
+// Statement accounts for a span of whole UTC days: the closing balance is Opening,
+// plus the entries, less the spend.
 type Statement struct {
 	Opening int64
-	// Entries and Spend are oldest first.
+	// Entries are oldest first.
 	Entries []apitypes.Entry
-	Spend   []Spend
+
+	ledger    *Ledger
+	accountID string
+	until     time.Time
+	// last is the row that the spend has been read up to.
+	last Spend
+	done bool
 }
 
 // Spend is what one key spent on one product on one UTC day. Calls includes the free ones.
@@ -27,26 +36,48 @@ type Spend struct {
 }
 
 // Statement returns the statement from the midnight from to the midnight until.
-func (l *Ledger) Statement(ctx context.Context, accountID string, from, until time.Time) (s Statement, err error) {
+func (l *Ledger) Statement(ctx context.Context, accountID string, from, until time.Time) (*Statement, error) {
 	from, until = from.UTC(), until.UTC()
-	err = postgres.InSnapshot(ctx, l.pool, func(tx *postgres.Tx) error {
+	s := &Statement{ledger: l, accountID: accountID, until: until, last: Spend{Day: from}}
+	err := postgres.InSnapshot(ctx, l.pool, func(tx *postgres.Tx) error {
+		args, err := l.usageArgs(ctx, tx, accountID, from, from)
+		if err != nil {
+			return err
+		}
 		// Working back from the present reads the least for a recent month.
-		err := tx.QueryRow(ctx, `
+		err = tx.QueryRow(ctx, `
 			SELECT remaining
-				- (SELECT coalesce(sum(credits), 0) FROM ledger.transfers WHERE account_id = $1 AND pricing_version IS NOT NULL AND occurred_at >= $2)
-				+ (SELECT coalesce(sum(credits), 0) FROM ledger.usage_of($1) WHERE day >= $3)
-			FROM ledger.balances WHERE account_id = $1`, accountID, from, from).Scan(&s.Opening)
+				- (SELECT coalesce(sum(credits), 0) FROM ledger.transfers WHERE shard = $1 AND account_id = $11 AND kind <> 'spend' AND occurred_at >= $12)
+				+ (SELECT coalesce(sum(credits), 0) FROM `+allUsage+` WHERE day >= $13)
+			FROM ledger.balances WHERE shard = $1 AND account_id = $11`, args...).Scan(&s.Opening)
 		if err != nil {
 			return err
 		}
-		s.Entries, err = postgres.Select[apitypes.Entry](ctx, tx, selectEntries+` AND occurred_at >= $2 AND occurred_at < $3 ORDER BY occurred_at, cause`, accountID, from, until)
-		if err != nil {
-			return err
-		}
-		s.Spend, err = postgres.Select[Spend](ctx, tx, `
-			SELECT day, product, key_id, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage_of($1)
-			WHERE day >= $2 AND day < $3 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, accountID, from, until)
+		s.Entries, err = postgres.Select[apitypes.Entry](ctx, tx,
+			selectEntries+` AND occurred_at >= $3 AND occurred_at < $4 ORDER BY occurred_at, cause`, l.shardOf(accountID), accountID, from, until)
 		return err
 	})
 	return s, err
+}
+
+// NextSpend returns the next rows of the statement's spend, oldest first, and none
+// at its end. No connection is held between calls, however slow the reader is.
+func (s *Statement) NextSpend(ctx context.Context) (rows []Spend, err error) {
+	if s.done {
+		return nil, nil
+	}
+	err = postgres.InSnapshot(ctx, s.ledger.pool, func(tx *postgres.Tx) (err error) {
+		rows, err = selectUsage[Spend](ctx, s.ledger, tx, s.accountID, `
+			SELECT day, product, key_id, sum(calls)::bigint, sum(credits)::bigint FROM `+allUsage+`
+			WHERE (day, product, key_id) > ($12, $13::text, $14::text) AND day < $15 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 LIMIT $16`,
+			s.last.Day, s.last.Product, s.last.KeyID, s.until, spendAtOnce)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.done = len(rows) < spendAtOnce; !s.done {
+		s.last = rows[len(rows)-1]
+	}
+	return rows, nil
 }

@@ -15,10 +15,10 @@ type DayTotal struct {
 }
 
 // DayTotals returns an account's totals from the UTC day of since, oldest first.
-func (l *Ledger) DayTotals(ctx context.Context, db postgres.Querier, accountID string, since time.Time) ([]DayTotal, error) {
-	return postgres.Select[DayTotal](ctx, db, `
-		SELECT day, product, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage_of($1)
-		WHERE day >= $2 GROUP BY day, product ORDER BY day, product`, accountID, since.UTC())
+func (l *Ledger) DayTotals(ctx context.Context, snapshot *postgres.Tx, accountID string, since time.Time) ([]DayTotal, error) {
+	return selectUsage[DayTotal](ctx, l, snapshot, accountID, `
+		SELECT day, product, sum(calls)::bigint, sum(credits)::bigint FROM `+allUsage+`
+		WHERE day >= $12 GROUP BY day, product ORDER BY day, product`, since.UTC())
 }
 
 // KeyTotal sums the calls of one key.
@@ -29,8 +29,8 @@ type KeyTotal struct {
 
 // KeyTotals returns the totals, from the UTC day of since, of up to limit of an
 // account's keys, the costliest first.
-func (l *Ledger) KeyTotals(ctx context.Context, db postgres.Querier, accountID string, since time.Time, limit int) ([]KeyTotal, error) {
-	return postgres.Select[KeyTotal](ctx, db, `
-		SELECT key_id, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage_of($1)
-		WHERE day >= $2 GROUP BY key_id ORDER BY 3 DESC, 2 DESC, 1 LIMIT $3`, accountID, since.UTC(), limit)
+func (l *Ledger) KeyTotals(ctx context.Context, snapshot *postgres.Tx, accountID string, since time.Time, limit int) ([]KeyTotal, error) {
+	return selectUsage[KeyTotal](ctx, l, snapshot, accountID, `
+		SELECT key_id, sum(calls)::bigint, sum(credits)::bigint FROM `+allUsage+`
+		WHERE day >= $12 GROUP BY key_id ORDER BY 3 DESC, 2 DESC, 1 LIMIT $13`, since.UTC(), limit)
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -10,16 +11,51 @@ import (
 	"forum.bot/forum/internal/postgres"
 )
 
-func sameRow(u, other apitypes.Usage) bool {
-	other.Calls, other.Credits = u.Calls, u.Credits
-	return u == other
+// allUsage is a table of the usage of the account $11, posted or not. One day,
+// product, key and outcome can have several rows.
+const allUsage = `(
+	SELECT day, product, key_id, outcome, calls, credits, last_at FROM ledger.usage WHERE shard = $1 AND account_id = $11
+	UNION ALL
+	SELECT day, product, key_id, outcome, calls, credits, last_at FROM ` + tallied + ` unposted
+) used`
+
+// usageArgs returns the parameters of a query of [allUsage], whose own are from $12
+// on. tx must be a snapshot, or a call that is being posted could count twice.
+func (l *Ledger) usageArgs(ctx context.Context, tx *postgres.Tx, accountID string, more ...any) ([]any, error) {
+	unposted, err := l.unposted(ctx, tx, accountID)
+	return unposted.args(l.shardOf(accountID), slices.Concat([]any{accountID}, more)...), err
 }
 
-// UsageSince returns an account's usage from the UTC day of since, newest first.
-func (l *Ledger) UsageSince(ctx context.Context, db postgres.Querier, accountID string, since time.Time) ([]apitypes.Usage, error) {
-	rows, err := db.Query(ctx, `
-		SELECT day, product, key_id, outcome, calls, credits FROM ledger.usage_of($1) WHERE day >= $2
-		ORDER BY day DESC, product DESC, key_id DESC, outcome DESC`, accountID, since.UTC())
+// selectUsage runs a query of [allUsage], and scans each row into a T.
+func selectUsage[T any](ctx context.Context, l *Ledger, tx *postgres.Tx, accountID, sql string, more ...any) ([]T, error) {
+	args, err := l.usageArgs(ctx, tx, accountID, more...)
+	if err != nil {
+		return nil, err
+	}
+	return postgres.Select[T](ctx, tx, sql, args...)
+}
+
+// UsageKey names a row of usage. Rows are listed in descending order of its fields.
+type UsageKey struct {
+	Day            time.Time
+	Product, KeyID string
+	Outcome        apitypes.Outcome
+}
+
+// Usage returns up to limit rows of an account's usage from the UTC day of since,
+// newest first. If after is not nil, they begin with the row that follows it.
+func (l *Ledger) Usage(ctx context.Context, snapshot *postgres.Tx, accountID string, since time.Time, after *UsageKey, limit int) ([]apitypes.Usage, error) {
+	if after == nil {
+		after = &UsageKey{Day: endOfTime}
+	}
+	args, err := l.usageArgs(ctx, snapshot, accountID, since.UTC(), after.Day, after.Product, after.KeyID, string(after.Outcome), limit)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := snapshot.Query(ctx, `
+		SELECT day, product, key_id, outcome, sum(calls)::bigint, sum(credits)::bigint FROM `+allUsage+`
+		WHERE day >= $12 AND (day, product, key_id, outcome) < ($13, $14::text, $15::text, $16::text)
+		GROUP BY 1, 2, 3, 4 ORDER BY 1 DESC, 2 DESC, 3 DESC, 4 DESC LIMIT $17`, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -32,25 +68,36 @@ func (l *Ledger) UsageSince(ctx context.Context, db postgres.Querier, accountID 
 		if !day.Equal(lastDay) {
 			lastDay, u.Day = day, day.Format(time.DateOnly)
 		}
-		// Lines from the daybook arrive beside the row that they will be posted to.
-		if n := len(all) - 1; n >= 0 && sameRow(all[n], u) {
-			all[n].Calls, all[n].Credits = all[n].Calls+u.Calls, all[n].Credits+u.Credits
-		} else {
-			all = append(all, u)
-		}
+		all = append(all, u)
 		return nil
 	})
 	return all, err
 }
 
-// LastCalls returns, in the order of keyIDs, when each key last made a call
-// that was counted, or the zero time.
-func (l *Ledger) LastCalls(ctx context.Context, db postgres.Querier, accountID string, keyIDs []string) ([]time.Time, error) {
-	return postgres.Column[time.Time](ctx, db, `
-		SELECT greatest($3, recent.last_at, (
-			SELECT last_at FROM ledger.usage WHERE account_id = $1 AND key_id = id ORDER BY day DESC, last_at DESC LIMIT 1
-		))
-		FROM unnest($2::text[]) WITH ORDINALITY AS asked (id, n)
-		LEFT JOIN (SELECT key_id, max(last_at) AS last_at FROM ledger.unposted($1) GROUP BY key_id) recent ON recent.key_id = id
-		ORDER BY n`, accountID, keyIDs, time.Time{})
+// endOfTime is later than any call.
+var endOfTime = time.Date(3000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// LastCalls returns, in the order of keyIDs, when each key last made a call, or the
+// zero time.
+func (l *Ledger) LastCalls(ctx context.Context, accountID string, keyIDs []string) (times []time.Time, _ error) {
+	err := postgres.InSnapshot(ctx, l.pool, func(tx *postgres.Tx) error {
+		unposted, err := l.unposted(ctx, tx, accountID)
+		if err != nil {
+			return err
+		}
+		times, err = postgres.Column[time.Time](ctx, tx, `
+			SELECT greatest($4, (
+				SELECT last_at FROM ledger.usage WHERE shard = $1 AND account_id = $2 AND key_id = id ORDER BY day DESC, last_at DESC LIMIT 1
+			)) FROM unnest($3::text[]) WITH ORDINALITY AS asked (id, n) ORDER BY n`, l.shardOf(accountID), accountID, keyIDs, time.Time{})
+		if err != nil {
+			return err
+		}
+		for key, sum := range unposted {
+			if i, at := slices.Index(keyIDs, key.keyID), time.UnixMicro(sum.lastMicros).UTC(); i >= 0 && at.After(times[i]) {
+				times[i] = at
+			}
+		}
+		return nil
+	})
+	return times, err
 }

@@ -68,9 +68,9 @@ func Check(ctx context.Context, pool *pgxpool.Pool) error {
 		return err
 	}
 	var ready bool
-	err = pool.QueryRow(ctx, `SELECT NOT pg_is_in_recovery() AND EXISTS (SELECT FROM goose_db_version WHERE version_id = $1)`, latest).Scan(&ready)
+	err = pool.QueryRow(ctx, `SELECT NOT current_setting('transaction_read_only')::boolean AND EXISTS (SELECT FROM goose_db_version WHERE version_id = $1)`, latest).Scan(&ready)
 	if err == nil && !ready {
-		return errors.New("the database is a standby, or has not been migrated")
+		return errors.New("the database is a standby or read-only, or has not been migrated")
 	}
 	return err
 }

@@ -72,7 +72,7 @@ func (c *Core) KeyNames(ctx context.Context, p Principal, keyIDs []string) (map[
 
 // describeKeys counts a key's calls to products as uses too.
 func (c *Core) describeKeys(ctx context.Context, accountID string, stored ...entitlement.Key) ([]apitypes.Key, error) {
-	lastCalls, err := c.ledger.LastCalls(ctx, c.pool, accountID, idsOf(stored))
+	lastCalls, err := c.ledger.LastCalls(ctx, accountID, idsOf(stored))
 	if err != nil {
 		return nil, err
 	}

@@ -33,16 +33,16 @@ func (c *Core) Usage(ctx context.Context, p Principal) (view apitypes.UsageView,
 		if view.Balance.Entries, err = c.ledger.Entries(ctx, tx, p.accountID, shownEntries); err != nil {
 			return err
 		}
-		view.Usage, err = c.ledger.UsageSince(ctx, tx, p.accountID, c.now().AddDate(0, 0, 1-UsageDays))
+		view.Usage, err = c.ledger.Usage(ctx, tx, p.accountID, c.now().AddDate(0, 0, 1-UsageDays), nil, 5000)
 		return err
 	})
 	return view, err
 }
 
 // Statement returns the account's statement for a UTC month.
-func (c *Core) Statement(ctx context.Context, p Principal, year int, month time.Month) (ledger.Statement, error) {
+func (c *Core) Statement(ctx context.Context, p Principal, year int, month time.Month) (*ledger.Statement, error) {
 	if err := c.authorize(ctx, p, ActionGetStatement); err != nil {
-		return ledger.Statement{}, err
+		return nil, err
 	}
 	from := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
 	return c.ledger.Statement(ctx, p.accountID, from, from.AddDate(0, 1, 0))

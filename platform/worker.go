@@ -106,5 +106,5 @@ func (c *Core) Prune(ctx context.Context) error {
 	} {
 		errs = append(errs, postgres.Expiring{Table: "platform." + table, Key: key, Time: "expires_at"}.Prune(ctx, c.pool, now))
 	}
-	return errors.Join(append(errs, c.ledger.Prune(ctx, c.pool, now))...)
+	return errors.Join(errs...)
 }

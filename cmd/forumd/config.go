@@ -5,7 +5,9 @@ import (
 	"log/slog"
 	"net/mail"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -20,6 +22,8 @@ type config struct {
 	databaseURL string
 	secrets     []string
 	logLevel    slog.Level
+	stopGrace   time.Duration
+	callDays    int
 
 	api, site, gate, board, ops listener
 	worker                      bool
@@ -52,6 +56,7 @@ func (s *settings) check(dev bool) (*config, error) {
 	if c.logLevel.UnmarshalText([]byte(cmp.Or(strings.TrimSpace(s.LogLevel), "info"))) != nil {
 		k.fault("LOG_LEVEL", "must be debug, info, warn or error")
 	}
+	c.stopGrace = time.Duration(k.number("STOP_SECONDS", cmp.Or(s.StopSeconds, strconv.Itoa(defaultStopSeconds)), 0)) * time.Second
 	k.listeners(s, c)
 
 	if c.needsCore() || c.gate.on {
@@ -62,6 +67,7 @@ func (s *settings) check(dev bool) (*config, error) {
 		k.platform(s, c)
 	}
 	if c.gate.on {
+		c.callDays = k.number("CALL_DAYS", s.CallDays, 1)
 		c.rateUntrusted = k.number("RATE_UNTRUSTED", s.RateUntrusted, 0)
 		c.rateVerified = k.number("RATE_VERIFIED", s.RateVerified, 0)
 	}

@@ -100,5 +100,5 @@ func TestTheUnitWaitsLongerThanAStopTakes(t *testing.T) {
 	require.NotNil(t, match)
 	seconds, err := strconv.Atoi(string(match[1]))
 	require.NoError(t, err)
-	assert.Greater(t, time.Duration(seconds)*time.Second, stopNotice+stopGrace)
+	assert.Greater(t, time.Duration(seconds)*time.Second, stopNotice+defaultStopSeconds*time.Second+cutTimeout)
 }

@@ -19,7 +19,6 @@ import (
 	"forum.bot/forum/billing/sandbox"
 	"forum.bot/forum/internal/localpg"
 	"forum.bot/forum/internal/mailer"
-	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/internal/spool"
 	"forum.bot/forum/internal/web"
 )
@@ -72,12 +71,12 @@ func (d *devCommand) Run(ctx context.Context) (err error) {
 		}
 	}
 
-	pool, err := postgres.Open(ctx, c.databaseURL)
+	pools, err := openPools(ctx, c.databaseURL)
 	if err != nil {
 		return err
 	}
-	defer pool.Close()
-	n, err := newNode(ctx, c, pool, log)
+	defer pools.close()
+	n, err := newNode(ctx, c, pools, log)
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"forum.bot/forum/billing"
 	"forum.bot/forum/board"
 	"forum.bot/forum/catalogue"
@@ -30,7 +28,7 @@ const startTimeout = 30 * time.Second
 type node struct {
 	config *config
 	log    *slog.Logger
-	pool   *pgxpool.Pool
+	pools  *pools
 
 	core *platform.Core
 	gate *gate.Gate
@@ -41,17 +39,17 @@ type node struct {
 }
 
 // newNode migrates the database, and gives each of the node's listeners its handler.
-func newNode(ctx context.Context, c *config, pool *pgxpool.Pool, log *slog.Logger) (*node, error) {
-	if err := migrations.Up(ctx, pool); err != nil {
+func newNode(ctx context.Context, c *config, pools *pools, log *slog.Logger) (*node, error) {
+	if err := migrations.Up(ctx, pools.shared); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	ring, err := keyring.Open(ctx, pool, c.secrets)
+	ring, err := keyring.Open(ctx, pools.shared, c.secrets)
 	if err != nil {
 		return nil, err
 	}
-	n := &node{config: c, log: log, pool: pool}
+	n := &node{config: c, log: log, pools: pools}
 	public := &links.Links{API: c.api.url, Site: c.site.url, Gate: c.gate.url, Support: cmp.Or(c.supportURL, c.site.url+"/support"), PayKey: ring.PayLink}
 
 	boardConfig := board.Config{
@@ -59,15 +57,15 @@ func newNode(ctx context.Context, c *config, pool *pgxpool.Pool, log *slog.Logge
 		PeerWrites: c.boardPeerWrites, GlobalWrites: c.boardGlobalWrites, BytesPerDay: c.boardBytesPerDay, Log: log, Now: time.Now,
 	}
 	if c.board.on {
-		anonymous := board.NewAnonymous(pool, boardConfig, c.board.url, c.boardProxies)
+		anonymous := board.NewAnonymous(pools.shared, boardConfig, c.board.url, c.boardProxies)
 		n.boards, c.board.handler = append(n.boards, anonymous), anonymous.Handler()
 	}
 	if c.gate.on {
-		paid := board.NewPaid(pool, boardConfig, public.Product(catalogue.BoardSlug))
+		paid := board.NewPaid(pools.paidBoard, boardConfig, public.Product(catalogue.BoardSlug))
 		n.boards = append(n.boards, paid)
-		n.gate, err = gate.New(ctx, pool, gate.Config{
+		n.gate, err = gate.New(ctx, pools.gate, gate.Config{
 			Products: c.contracts.Products, Links: public, ServiceKey: ring.Service,
-			RateUntrusted: c.rateUntrusted, RateVerified: c.rateVerified,
+			RateUntrusted: c.rateUntrusted, RateVerified: c.rateVerified, CallDays: c.callDays,
 			Builtin: paid.Handler(), Log: log, Now: time.Now,
 		})
 		if err != nil {
@@ -87,7 +85,7 @@ func newNode(ctx context.Context, c *config, pool *pgxpool.Pool, log *slog.Logge
 
 func (n *node) newCore(ctx context.Context, ring *keyring.Ring, public *links.Links) (*platform.Core, error) {
 	c, deployment := n.config, ring.Deployment.Derive("name")
-	bridge, err := billing.New(n.pool, billing.Config{
+	bridge, err := billing.New(n.pools.shared, billing.Config{
 		StripeKey: c.stripeKey, StripeAPIURL: c.stripeAPIURL,
 		// Only the site takes webhooks. Elsewhere, a secret that no one knows will do.
 		WebhookSecret: cmp.Or(c.stripeWebhookSecret, rand.Text()),
@@ -96,7 +94,7 @@ func (n *node) newCore(ctx context.Context, ring *keyring.Ring, public *links.Li
 	if err != nil {
 		return nil, err
 	}
-	return platform.New(ctx, n.pool, ring, bridge, platform.Config{
+	return platform.New(ctx, n.pools.shared, ring, bridge, platform.Config{
 		Contracts: c.contracts, Links: public, SellerName: c.sellerName, Log: n.log, Now: time.Now,
 		SignupsPerDay: c.signupsPerDay, FreeAccountsPerDay: c.freeAccountsPerDay,
 	})

@@ -35,12 +35,12 @@ func (n *node) ready(c echo.Context) error {
 	// A prober that hangs up must not cancel the query, which would cost a connection.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), readinessTimeout)
 	defer cancel()
-	if err := migrations.Check(ctx, n.pool); err != nil {
+	if err := migrations.Check(ctx, n.pools.probe); err != nil {
 		return envelope.Busy("The database is not ready.", err)
 	}
 	if n.gate != nil {
 		if err := n.gate.Ready(); err != nil {
-			return envelope.Busy("The gate's replica is out of date.", err)
+			return envelope.Busy("The gate cannot check keys, or cannot record charges.", err)
 		}
 	}
 	return web.Healthy(c)

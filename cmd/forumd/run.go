@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,9 +14,12 @@ import (
 	"forum.bot/forum/internal/web"
 )
 
-// stopGrace is how long the calls in flight have to finish. It is more than a
-// product's default timeout.
-const stopGrace = 45 * time.Second
+const (
+	// defaultStopSeconds is more than a product's default timeout.
+	defaultStopSeconds = 45
+	// cutTimeout bounds charging the calls that are cut, which takes one batch.
+	cutTimeout = 10 * time.Second
+)
 
 // run serves until ctx ends or a part fails, and then stops in order: readiness
 // fails; after notice, the public listeners close and finish their calls, charges
@@ -70,16 +72,24 @@ func (n *node) serve(parts *errgroup.Group, l *listener) *http.Server {
 	return server
 }
 
+// drain gives the calls in flight their time to finish, and then cuts the rest.
 func (n *node) drain(ctx context.Context, servers []*http.Server) {
-	ctx, cancel := context.WithTimeout(ctx, stopGrace)
+	grace, cancel := context.WithTimeout(ctx, n.config.stopGrace)
 	defer cancel()
-	var draining sync.WaitGroup
+	var draining errgroup.Group
 	for _, server := range servers {
-		draining.Go(func() {
-			if err := server.Shutdown(ctx); err != nil {
-				n.log.WarnContext(ctx, "calls were still in flight at the end of the grace period", "error", errors.Join(err, server.Close()))
-			}
-		})
+		draining.Go(func() error { return server.Shutdown(grace) })
 	}
-	draining.Wait()
+	if draining.Wait() == nil {
+		return
+	}
+	n.log.WarnContext(ctx, "calls were still in flight at the end of FORUM_STOP_SECONDS")
+	if n.gate != nil {
+		cutting, cancel := context.WithTimeout(ctx, cutTimeout)
+		defer cancel()
+		n.gate.CutCalls(cutting)
+	}
+	for _, server := range servers {
+		server.Close()
+	}
 }

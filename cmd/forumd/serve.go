@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"time"
-
-	"forum.bot/forum/internal/postgres"
 )
 
 // stopNotice lets a load balancer see readiness fail before the ports close.
@@ -23,12 +21,12 @@ func (s *serveCommand) Run(ctx context.Context) error {
 	log, flush := newLog(c.logLevel, false)
 	defer flush()
 
-	pool, err := postgres.Open(ctx, c.databaseURL)
+	pools, err := openPools(ctx, c.databaseURL)
 	if err != nil {
 		return err
 	}
-	defer pool.Close()
-	n, err := newNode(ctx, c, pool, log)
+	defer pools.close()
+	n, err := newNode(ctx, c, pools, log)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,8 @@ type settings struct {
 	SellerName   string `help:"The name on pages, mail and payments." default:"The Bot Forum"`
 	SupportURL   string `help:"Where a blocked caller is sent. Default: a page on the site." placeholder:"URL"`
 	LogLevel     string `help:"debug, info, warn or error. Each request is logged at info." default:"info"`
+	CallDays     string `help:"Days for which the record of each call is kept." default:"30"`
+	StopSeconds  string `help:"How long calls in flight get to finish when the node stops. Default: 45." placeholder:"N"`
 
 	APIAddr   string `group:"Listeners" default:"127.0.0.1:8080" help:"The platform API."`
 	SiteAddr  string `group:"Listeners" default:"127.0.0.1:8081" help:"The pages, and Stripe's webhook."`

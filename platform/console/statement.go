@@ -1,21 +1,22 @@
 package console
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"encoding/csv"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
-	"forum.bot/forum/internal/web"
 	"forum.bot/forum/ledger"
 )
 
@@ -30,56 +31,97 @@ func (v *visit) statement() error {
 	if err != nil {
 		return err
 	}
-	keyIDs := make([]string, len(statement.Spend))
-	for i, spend := range statement.Spend {
-		keyIDs[i] = spend.KeyID
-	}
-	slices.Sort(keyIDs)
-	names, err := v.core.KeyNames(v.ctx(), v.principal, slices.Compact(keyIDs))
+	spend, names, err := v.nextSpend(statement)
 	if err != nil {
 		return err
 	}
+	header := v.c.Response().Header()
+	header.Set(echo.HeaderContentType, "text/csv; charset=utf-8")
+	header.Set(echo.HeaderContentDisposition, fmt.Sprintf(`attachment; filename="%s-%s.csv"`, v.owner.AccountID, month.Format(monthLayout)))
+	file := newStatementFile(v.c.Response(), month, statement)
+	for len(spend) > 0 {
+		file.addSpend(spend, names)
+		if spend, names, err = v.nextSpend(statement); err != nil {
+			// Only a broken connection tells a browser that the file is not whole.
+			return errors.Join(err, http.ErrAbortHandler)
+		}
+	}
+	file.close(month.AddDate(0, 1, -1))
+	return nil
+}
+
+// nextSpend returns the next part of a statement, with the names of its keys.
+func (v *visit) nextSpend(statement *ledger.Statement) ([]ledger.Spend, map[string]string, error) {
+	spend, err := statement.NextSpend(v.ctx())
+	if err != nil || len(spend) == 0 {
+		return nil, nil, err
+	}
+	keyIDs := make([]string, len(spend))
+	for i := range spend {
+		keyIDs[i] = spend[i].KeyID
+	}
+	names, err := v.core.KeyNames(v.ctx(), v.principal, keyIDs)
 	for keyID, name := range names {
 		names[keyID] = defuse(name)
 	}
-	var file bytes.Buffer
-	if err := csv.NewWriter(&file).WriteAll(statementRows(month, statement, names)); err != nil {
-		return err
-	}
-	v.c.Response().Header().Set(echo.HeaderContentDisposition, fmt.Sprintf(`attachment; filename="%s-%s.csv"`, v.owner.AccountID, month.Format(monthLayout)))
-	return web.Blob(v.c, http.StatusOK, "text/csv; charset=utf-8", file.Bytes())
+	return spend, names, err
+}
+
+// statementFile writes a statement as it is read. It counts the opening balance as
+// a movement, so that the credits column adds up to the closing balance.
+type statementFile struct {
+	out     *csv.Writer
+	balance int64
+	// entries have not been written yet. A day's go before its spend.
+	entries []apitypes.Entry
 }
 
 // line is one movement of credits. Only spend has a product, a key and calls.
 type line struct {
-	day                         time.Time
-	kind, product, keyID, calls string
-	credits                     int64
+	day                                  time.Time
+	kind, product, keyID, keyName, calls string
+	credits                              int64
 }
 
-// statementRows counts the opening balance as a movement, so that the credits
-// column adds up to the closing balance.
-func statementRows(month time.Time, s ledger.Statement, keyNames map[string]string) [][]string {
-	lines := []line{{day: month, kind: "opening_balance", credits: s.Opening}}
-	for _, entry := range s.Entries {
+func newStatementFile(w io.Writer, month time.Time, s *ledger.Statement) *statementFile {
+	f := &statementFile{out: csv.NewWriter(bufio.NewWriterSize(w, 32<<10)), entries: s.Entries}
+	f.write("date", "type", "product", "key_id", "key_name", "calls", "credits", "balance")
+	f.add(line{day: month, kind: "opening_balance", credits: s.Opening})
+	return f
+}
+
+func (f *statementFile) addSpend(spend []ledger.Spend, keyNames map[string]string) {
+	for _, s := range spend {
+		f.addEntries(s.Day)
+		f.add(line{day: s.Day, kind: "spent", product: s.Product, keyID: s.KeyID, keyName: keyNames[s.KeyID], calls: digits(s.Calls), credits: -s.Credits})
+	}
+}
+
+func (f *statementFile) addEntries(through time.Time) {
+	for len(f.entries) > 0 && f.entries[0].OccurredAt.Before(through.AddDate(0, 0, 1)) {
+		entry := f.entries[0]
 		kind := string(entry.Provenance)
 		if entry.Credits < 0 {
 			kind = "reversed"
 		}
-		lines = append(lines, line{day: entry.OccurredAt.UTC().Truncate(24 * time.Hour), kind: kind, credits: entry.Credits})
+		f.add(line{day: entry.OccurredAt.UTC(), kind: kind, credits: entry.Credits})
+		f.entries = f.entries[1:]
 	}
-	for _, spend := range s.Spend {
-		lines = append(lines, line{spend.Day, "spent", spend.Product, spend.KeyID, digits(spend.Calls), -spend.Credits})
-	}
-	slices.SortStableFunc(lines, func(a, b line) int { return a.day.Compare(b.day) })
+}
 
-	rows := [][]string{{"date", "type", "product", "key_id", "key_name", "calls", "credits", "balance"}}
-	var balance int64
-	for _, l := range lines {
-		balance += l.credits
-		rows = append(rows, []string{l.day.Format(time.DateOnly), l.kind, l.product, l.keyID, keyNames[l.keyID], l.calls, digits(l.credits), digits(balance)})
-	}
-	return append(rows, []string{month.AddDate(0, 1, -1).Format(time.DateOnly), "closing_balance", "", "", "", "", "", digits(balance)})
+func (f *statementFile) add(l line) {
+	f.balance += l.credits
+	f.write(l.day.Format(time.DateOnly), l.kind, l.product, l.keyID, l.keyName, l.calls, digits(l.credits), digits(f.balance))
+}
+
+func (f *statementFile) close(lastDay time.Time) {
+	f.addEntries(lastDay)
+	f.write(lastDay.Format(time.DateOnly), "closing_balance", "", "", "", "", "", digits(f.balance))
+	f.out.Flush()
+}
+
+func (f *statementFile) write(cells ...string) {
+	_ = f.out.Write(cells) // A reader who has hung up is no fault of ours.
 }
 
 func digits(n int64) string { return strconv.FormatInt(n, 10) }

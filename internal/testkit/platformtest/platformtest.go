@@ -27,6 +27,7 @@ import (
 	"forum.bot/forum/internal/keyring"
 	"forum.bot/forum/internal/links"
 	"forum.bot/forum/internal/mailer"
+	"forum.bot/forum/internal/requestid"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/clocktest"
 	"forum.bot/forum/internal/testkit/smtptest"
@@ -63,9 +64,9 @@ type Platform struct {
 	API, Site *apitest.Client
 	APIRouter *echo.Echo
 
-	t    testing.TB
-	ring *keyring.Ring
-	till *ledger.Till
+	t       testing.TB
+	ring    *keyring.Ring
+	charger *ledger.Charger
 }
 
 // Start runs a deployment until the test ends.
@@ -74,7 +75,9 @@ func Start(t testing.TB, options Options) *Platform {
 	p := &Platform{t: t, Pool: testdb.New(t), Clock: clocktest.New(time.Now()), Mail: smtptest.Start(t)}
 	commands, err := platform.NewForCommands(t.Context(), p.Pool, p.Clock.Now)
 	require.NoError(t, err)
-	p.Commands, p.till = commands, ledger.NewTill(p.Pool, p.Clock.Now)
+	book, err := ledger.New(t.Context(), p.Pool)
+	require.NoError(t, err)
+	p.Commands, p.charger = commands, book.NewCharger(p.Clock.Now)
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	apiServer, siteServer, stripeServer := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil)
 	urlOf := func(server *httptest.Server) string { return "http://" + server.Listener.Addr().String() }
@@ -191,7 +194,8 @@ func (p *Platform) Pay(payment apitypes.Payment) {
 // Spend books one call of an account's first key, as a gate would.
 func (p *Platform) Spend(a Account, product string, credits int64) {
 	p.t.Helper()
-	_, err := p.till.Book(ledger.Charge{AccountID: a.ID, KeyID: a.Key.KeyID, Product: product, Outcome: apitypes.OK, Credits: credits})
+	subject := ledger.Subject{RequestID: requestid.New(p.Clock.Now()), AccountID: a.ID, KeyID: a.Key.KeyID, Product: product, PricingVersion: "test"}
+	_, err := p.charger.ChargeServed(ledger.Call{Subject: subject, Status: http.StatusOK, Outcome: apitypes.OK, Price: ledger.Price{Credits: credits}}, ledger.Event{})
 	require.NoError(p.t, err)
 }
 

@@ -1,0 +1,18 @@
+package apitypes
+
+import "time"
+
+// Call is the record of one call to a product. It never holds a path, query or body.
+type Call struct {
+	RequestID      string           `json:"request_id" jsonschema:"The X-Request-Id of the call's answer."`
+	At             time.Time        `json:"at" jsonschema:"When the call arrived."`
+	KeyID          string           `json:"key_id"`
+	Product        string           `json:"product"`
+	Item           string           `json:"item" jsonschema:"The route, model or tool that set the price. Empty for a product with one price."`
+	Status         int              `json:"status" jsonschema:"The HTTP status of the answer. It is 0 if the node died before that was recorded."`
+	Outcome        Outcome          `json:"outcome"`
+	Quantities     map[string]int64 `json:"quantities" jsonschema:"What the call used, by name, such as units."`
+	Credits        int64            `json:"credits" jsonschema:"What the call was charged."`
+	PricingVersion string           `json:"pricing_version" jsonschema:"The version of the product's listing that priced the call."`
+	Estimated      bool             `json:"estimated,omitzero" jsonschema:"The product did not report what the call used."`
+}

@@ -1,0 +1,72 @@
+package apitypes
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"time"
+)
+
+// Units is a count of what a product sells. In JSON it may be written as 50.0.
+type Units int64
+
+// UnmarshalJSON implements [encoding/json.Unmarshaler].
+func (u *Units) UnmarshalJSON(data []byte) error {
+	n, err := strconv.ParseFloat(string(data), 64)
+	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1<<53 {
+		return errors.New("units must be a whole number")
+	}
+	*u = Units(n)
+	return nil
+}
+
+// KeyUse is what a product says when its caller uses it.
+type KeyUse struct {
+	Key     string  `json:"key" jsonschema:"The caller's key."`
+	Units   *Units  `json:"units,omitzero" jsonschema:"How much is used, from 0 to 1000000000. By default 1."`
+	EventID *string `json:"event_id,omitzero" jsonschema:"Your name for this use, of 1 to 255 bytes. For 24 hours a repeat gets the first answer, and changes nothing."`
+}
+
+// MeterRequest charges a key.
+type MeterRequest struct {
+	KeyUse
+	Served bool `json:"served,omitzero" jsonschema:"The work has been done. It is charged even past zero, or on a key that has since been revoked."`
+}
+
+// ReserveRequest sets a key's credits aside.
+type ReserveRequest struct {
+	KeyUse
+	ExpiresInSeconds *int64 `json:"expires_in_seconds,omitzero" jsonschema:"When the credits are released unless the reservation has been settled: 1 to 86400, and by default 600."`
+}
+
+// SettleRequest charges a reservation, and releases the rest of it.
+type SettleRequest struct {
+	Units *Units `json:"units" jsonschema:"How much was used, from 0 to 1000000000. With 0, everything is released."`
+}
+
+// Allowance says that a key has been accepted, and what that has cost it.
+type Allowance struct {
+	Allowed          bool   `json:"allowed"`
+	AccountID        string `json:"account_id"`
+	KeyID            string `json:"key_id"`
+	Tier             Tier   `json:"tier"`
+	CreditsCharged   int64  `json:"credits_charged"`
+	RemainingCredits int64  `json:"remaining_credits"`
+}
+
+// Reservation is an allowance whose credits are set aside, and not yet charged.
+type Reservation struct {
+	Allowance
+	ReservationID   string    `json:"reservation_id"`
+	CreditsReserved int64     `json:"credits_reserved"`
+	ExpiresAt       time.Time `json:"expires_at"`
+}
+
+// Settlement is what a reservation came to.
+type Settlement struct {
+	ReservationID    string `json:"reservation_id"`
+	AccountID        string `json:"account_id"`
+	KeyID            string `json:"key_id"`
+	CreditsCharged   int64  `json:"credits_charged"`
+	RemainingCredits int64  `json:"remaining_credits"`
+}

@@ -1,0 +1,191 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/entitlement"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/web"
+)
+
+// exchange is one call on its way through the reverse proxy.
+//
+// Nothing that a caller does to its connection makes the call cheaper. The upstream
+// does the work whether or not the caller stays for it, so the exchange goes on to
+// learn the price; and if the caller has kept it from that, the call pays what was
+// reserved.
+type exchange struct {
+	key      *entitlement.Record
+	upstream *upstream
+	target   *url.URL
+	began    time.Time
+
+	// request is the caller's, and so is its context.
+	request *http.Request
+	caller  callerWriter
+	upload  upload
+	bill    *bill
+
+	// ctx is the upstream's. abort ends it, with the reason as its cause.
+	ctx   context.Context
+	abort context.CancelCauseFunc
+	// idle aborts the call when the upstream has been silent for its timeout.
+	idle *time.Timer
+	// answered is set once the upstream's answer has begun.
+	answered atomic.Bool
+	// err is what the caller gets instead of the upstream's answer.
+	err error
+}
+
+var (
+	errSilent = errors.New("the upstream was silent for longer than timeout_seconds")
+	errGaveUp = errors.New("the caller has left, and the upstream has not finished")
+)
+
+// begin returns a new exchange, which must be ended in g.inFlight.
+func (g *Gate) begin(c echo.Context, key *entitlement.Record, u *upstream, target *url.URL) *exchange {
+	x := &exchange{key: key, upstream: u, target: target, began: time.Now(), request: c.Request()}
+	x.caller.init(c, &x.upload)
+	parent := x.request.Context()
+	if !u.builtin {
+		// The board finishes its own writes, and has no use for a wait whose caller has left.
+		parent = context.WithoutCancel(parent)
+	}
+	x.ctx, x.abort = context.WithCancelCause(parent)
+	g.inFlight.add(x)
+	return x
+}
+
+// quiet takes the proxy's own log lines, since the request's has the error.
+var quiet = log.New(io.Discard, "", 0)
+
+// forward passes the call to its upstream, and releases the answer once the bill is
+// committed.
+func (x *exchange) forward() error {
+	x.idle = time.AfterFunc(x.upstream.timeout, func() { x.abort(errSilent) })
+	defer x.idle.Stop()
+	defer x.caller.extendDeadline()
+	defer x.upload.finish()
+
+	proxy := httputil.ReverseProxy{
+		Transport: x.upstream.transport, BufferPool: copyBuffers, ErrorLog: quiet,
+		Rewrite: x.rewrite, ModifyResponse: x.answer, ErrorHandler: x.fail,
+	}
+	proxy.ServeHTTP(&x.caller, x.request.WithContext(x.upload.trace(x.ctx)))
+	x.caller.restoreID()
+	return x.err
+}
+
+func (x *exchange) rewrite(r *httputil.ProxyRequest) {
+	r.Out.URL, r.Out.Trailer = x.target, nil
+	x.upload.attach(r.Out)
+	x.upstream.cleanRequest(r.Out.Header, x.key.AccountID)
+	r.Out.Header[web.HeaderAccountID] = []string{x.key.AccountID}
+	r.Out.Header[echo.HeaderXRequestID] = x.caller.requestID
+	r.Out.Header[web.HeaderAccountTier] = []string{string(x.key.Tier)}
+	x.upstream.addHeaders(r.Out)
+}
+
+// answer decides the outcome and commits its charge, or leaves that to the end of
+// a stream. If it returns an error, the caller sees nothing of the upstream's answer.
+func (x *exchange) answer(response *http.Response) error {
+	x.answered.Store(true)
+	x.idle.Stop()
+	status, header := response.StatusCode, response.Header
+	if err := x.upstream.faultIn(response); err != nil {
+		return err
+	}
+	redirected := x.upstream.publishLinks(x.target, response)
+	if redirected == behindGate {
+		return errors.New("the upstream redirected to a path of its own outside upstream.url")
+	}
+	units := header[web.HeaderUnits]
+	_, countFollows := response.Trailer[web.HeaderUnits]
+	replayed := isReplay(header)
+	cleanAnswer(header, x.request.Header)
+	dropForbidden(response.Trailer)
+
+	body, err := x.newDownload(response)
+	if err != nil {
+		return err
+	}
+	x.upstream.seen.served()
+	b := x.bill
+	switch {
+	case status >= http.StatusBadRequest:
+		x.err = b.settle(b.free(status, apitypes.ClientError), header)
+	case redirected == inProduct || replayed:
+		x.err = b.settle(b.free(status, apitypes.OK), header)
+	case body.isExpected() && units == nil && (countFollows || !b.pricing.PerCall() && response.ContentLength < 0):
+		if x.err = b.postpone(); x.err == nil {
+			body.awaitTrailer()
+		}
+	default:
+		x.err = b.settle(b.counted(status, units), header)
+	}
+	return x.err
+}
+
+// fail records a call that got no usable answer.
+func (x *exchange) fail(_ http.ResponseWriter, _ *http.Request, cause error) {
+	if x.err != nil {
+		return
+	}
+	fault, refused := errors.AsType[*upstreamError](cause)
+	refusal, cut := errors.AsType[*envelope.Error](context.Cause(x.ctx))
+	call := x.bill.free(http.StatusBadGateway, apitypes.UpstreamError)
+	switch {
+	case cut:
+		refusal = new(*refusal)
+		if call.Status = envelope.Status(refusal.Code); call.Status < http.StatusInternalServerError {
+			call.Outcome = apitypes.ClientError
+		}
+	case x.upload.isBroken() && !refused:
+		// The upstream may have done the work, and then have waited for the rest of the body.
+		refusal = envelope.Invalid("The body did not arrive whole. Its beginning had reached the product, so the call was charged.")
+		call = x.bill.reserved(http.StatusBadRequest)
+	default:
+		x.upstream.seen.failed()
+		refusal = envelope.New(envelope.UpstreamError, "The product failed to answer. The call was not charged.")
+		if refused {
+			refusal.RetryAfter = fault.retryAfter
+		}
+	}
+	refusal.Cause = errors.Join(cause, x.bill.settle(call, x.caller.Header()))
+	x.err = refusal
+}
+
+// cut ends the call from outside, and may be repeated. If nothing has been passed on
+// yet, the caller gets the refusal.
+func (x *exchange) cut(refusal *envelope.Error) {
+	if x.request.Context().Err() != nil && x.caller.released.Load() {
+		x.abort(errGaveUp)
+	}
+	x.abort(refusal)
+	x.caller.interrupt()
+}
+
+const copyBufferBytes = 32 << 10
+
+var copyBuffers = &bufferPool{sync.Pool{New: func() any { return new([copyBufferBytes]byte) }}}
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) Get() []byte {
+	buf, _ := p.pool.Get().(*[copyBufferBytes]byte)
+	return buf[:]
+}
+
+func (p *bufferPool) Put(buf []byte) { p.pool.Put((*[copyBufferBytes]byte)(buf)) }

@@ -1,0 +1,7 @@
+package ledger
+
+// Impatient has a charger answer at once, where it would wait for reserved credits.
+func (c *Charger) Impatient() *Charger {
+	c.heldPatience = 0
+	return c
+}

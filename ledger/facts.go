@@ -1,0 +1,88 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// facts is what the database says about the requests that a plan was unsure of.
+type facts struct {
+	balances     map[string]Balance
+	events       map[[16]byte]*precedent
+	reservations map[string]*Reservation
+}
+
+// queueFacts adds the reads for some requests, which are sorted by account, to a
+// round trip. The result is filled in as the trip returns.
+func queueFacts(trip *pgx.Batch, shard int, requests []*request) *facts {
+	var (
+		accountIDs, eventAccounts, reservationIDs []string
+		eventKeys                                 []pgtype.UUID
+	)
+	for _, r := range requests {
+		op := r.In
+		accountIDs = append(accountIDs, op.accountID)
+		if op.event != nil {
+			eventAccounts, eventKeys = append(eventAccounts, op.accountID), append(eventKeys, pgtype.UUID{Bytes: op.event.key, Valid: true})
+		}
+		if op.action == settle {
+			reservationIDs = append(reservationIDs, op.reservation.ID)
+		}
+	}
+
+	// The balance is read first. If another node accepts the same event meanwhile,
+	// the event is then found, rather than only the credits that it took.
+	f := &facts{balances: map[string]Balance{}, events: map[[16]byte]*precedent{}, reservations: map[string]*Reservation{}}
+	trip.Queue(selectBalances, shard, slices.Compact(accountIDs)).Query(func(rows pgx.Rows) error { return scanBalances(rows, f.balances) })
+	if eventKeys != nil || reservationIDs != nil {
+		trip.Queue(useIndexes)
+	}
+	if eventKeys != nil {
+		trip.Queue(`
+			SELECT e.* FROM unnest($2::text[], $3::uuid[]) AS asked (account_id, event), LATERAL (
+				SELECT event, fingerprint, credits, reservation_id, accepted_at FROM ledger.events
+				WHERE shard = $1 AND account_id = asked.account_id AND event = asked.event LIMIT 1
+			) e`, shard, eventAccounts, eventKeys).Query(f.scanEvents)
+	}
+	if reservationIDs != nil {
+		trip.Queue(selectReservations, shard, reservationIDs).Query(func(rows pgx.Rows) error { return scanReservations(rows, f.reservations) })
+	}
+	return f
+}
+
+func (f *facts) scanEvents(rows pgx.Rows) error {
+	for rows.Next() {
+		var (
+			key [16]byte
+			p   precedent
+		)
+		if err := rows.Scan(&key, &p.fingerprint, &p.receipt.Credits, &p.receipt.ReservationID, &p.receipt.At); err != nil {
+			return err
+		}
+		f.events[key] = &p
+	}
+	return rows.Err()
+}
+
+// inform tells an operation what has become of its event and its reservation.
+func (f *facts) inform(op *operation) {
+	op.unsure = false
+	if op.event != nil {
+		op.earlier = f.events[op.event.key]
+	}
+	if op.action != settle {
+		return
+	}
+	switch now := f.reservations[op.reservation.ID]; {
+	case now == nil && op.closing.state == deleted:
+		// Only this node deletes it, so an attempt whose reply was lost has landed.
+		op.earlier = &precedent{receipt: Receipt{Credits: op.price().Credits}}
+	case now == nil, now.state == op.closing.state && now.settlement == nil:
+		// It has been pruned, or another node has expired it.
+		op.earlier = &precedent{fingerprint: ^op.closing.fingerprint}
+	default:
+		op.reservation, op.earlier = now, now.settlement
+	}
+}

@@ -1,0 +1,194 @@
+package ledger
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"forum.bot/forum/internal/batch"
+)
+
+// request is an operation in a batch, with room for its receipt.
+type request = batch.Call[*operation, Receipt]
+
+// plan is one round trip to a shard: the writes that seem right from what the node
+// knows, and the reads for all else.
+type plan struct {
+	// accepted has, for each of debits, the requests that it stands for.
+	accepted [][]*request
+	debits   []debitRow
+	events   []eventRow
+	openings []openingRow
+	closings []closingRow
+	// contested lists the accounts whose lock is not to be waited for.
+	contested []string
+	probes    []*request
+
+	// unsure has the requests that will be decided by what is read after the writes.
+	unsure []*request
+
+	// claimed keeps an event or a reservation from being written twice.
+	claimed map[claim]bool
+}
+
+type claim struct {
+	event         [16]byte
+	reservationID string
+}
+
+// These are the SQL types that ledger.commit_batch takes, field for field.
+type (
+	debitRow struct {
+		AccountID                                string
+		Credits, Millionths, Reserved, LeastFree int64
+		Records                                  []byte
+	}
+	eventRow struct {
+		AccountID            string
+		Event                [16]byte
+		Fingerprint, Credits int64
+		ReservationID        string
+		AcceptedAt           time.Time
+	}
+	openingRow struct {
+		AccountID, ReservationID                        string
+		Credits, LeastCredits                           int64
+		EndsAt                                          time.Time
+		RequestID, KeyID, Product, Item, PricingVersion string
+	}
+	closingRow struct {
+		AccountID, ReservationID, Was, Becomes string
+		SettledCredits, Fingerprint            int64
+		EndsAt                                 time.Time
+	}
+)
+
+func (p *plan) writes() bool { return len(p.debits) > 0 || len(p.probes) > 0 }
+
+// newPlan decides requests on the wallets' word. It sorts them.
+func newPlan(requests []*request, wallets *wallets, now time.Time) *plan {
+	// Requests that wait together may be decided in any order. Settlements go first,
+	// since they free credits; and as only they have fractions, the slack of what
+	// follows them does not depend on the account's change.
+	rank := func(op *operation) int {
+		if op.action == settle {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(requests, func(a, b *request) int {
+		if a.In.accountID != b.In.accountID {
+			return cmp.Compare(a.In.accountID, b.In.accountID)
+		}
+		return rank(a.In) - rank(b.In)
+	})
+
+	p := &plan{accepted: make([][]*request, 0, len(requests)), debits: make([]debitRow, 0, len(requests))}
+	for len(requests) > 0 {
+		accountID, n := requests[0].In.accountID, 1
+		for n < len(requests) && requests[n].In.accountID == accountID {
+			n++
+		}
+		var known wallet
+		wallets.change(accountID, func(w *wallet) {
+			// No call may be admitted in memory on credits that this batch is about to take.
+			if slices.ContainsFunc(requests[:n], takesFreeCredits) {
+				w.trustedUntil = time.Time{}
+			}
+			known = *w
+		})
+		p.addAccount(requests[:n], known, now)
+		requests = requests[n:]
+	}
+	return p
+}
+
+func takesFreeCredits(r *request) bool { return r.In.action != check && r.In.need > 0 }
+
+func (p *plan) addAccount(requests []*request, known wallet, now time.Time) {
+	var (
+		accepted []*request
+		records  pageWriter
+		total    Price
+		reserved int64
+		slack    int64 = math.MaxInt64
+	)
+	for _, r := range requests {
+		op := r.In
+		if op.action == probe {
+			p.probes = append(p.probes, r)
+			continue
+		}
+		verdict, ownSlack := op.decide(known.funds, known.held)
+		if op.action == check || op.unsure || verdict != Accepted || !p.claim(op) {
+			p.unsure = append(p.unsure, r)
+			continue
+		}
+		accepted, slack = append(accepted, r), min(slack, ownSlack)
+		total, reserved = total.plus(op.price()), reserved+op.reserves()
+		p.addRows(op, op.apply(&known.funds), now)
+		if op.call != nil {
+			entry := record{Call: *op.call, supplement: op.isSupplement()}
+			entry.Price = op.price()
+			records.add(&entry)
+		}
+	}
+	if accepted == nil {
+		return
+	}
+
+	// Every decision holds for any balance that is short of the guess by at most the slack.
+	debit := debitRow{
+		AccountID: accepted[0].In.accountID, Credits: total.Credits, Millionths: total.Millionths, Reserved: reserved,
+		LeastFree: nothing, Records: records.page,
+	}
+	if slack != math.MaxInt64 {
+		debit.LeastFree = known.free() - slack
+	}
+	p.accepted, p.debits = append(p.accepted, accepted), append(p.debits, debit)
+	if now.Before(known.contestedUntil) {
+		p.contested = append(p.contested, debit.AccountID)
+	}
+}
+
+// claim reports whether op is the first in the plan with its event or its reservation.
+func (p *plan) claim(op *operation) bool {
+	var c claim
+	switch {
+	case op.event != nil:
+		c.event = op.event.key
+	case op.action == settle:
+		c.reservationID = op.reservation.ID
+	default:
+		return true
+	}
+	if p.claimed == nil {
+		p.claimed = map[claim]bool{}
+	}
+	first := !p.claimed[c]
+	p.claimed[c] = true
+	return first
+}
+
+// addRows adds what an accepted operation writes besides its balance and its record.
+func (p *plan) addRows(op *operation, receipt Receipt, now time.Time) {
+	if e := op.event; e != nil {
+		p.events = append(p.events, eventRow{
+			AccountID: op.accountID, Event: e.key, Fingerprint: e.fingerprint,
+			Credits: receipt.Credits, ReservationID: receipt.ReservationID, AcceptedAt: e.at,
+		})
+	}
+	switch r := op.reservation; op.action {
+	case reserve:
+		p.openings = append(p.openings, openingRow{
+			AccountID: r.AccountID, ReservationID: r.ID, Credits: r.Credits, LeastCredits: r.Least, EndsAt: r.endsAt,
+			RequestID: r.RequestID.String(), KeyID: r.KeyID, Product: r.Product, Item: r.Item, PricingVersion: r.PricingVersion,
+		})
+	case settle:
+		p.closings = append(p.closings, closingRow{
+			AccountID: r.AccountID, ReservationID: r.ID, Was: string(r.state), Becomes: string(op.closing.state),
+			SettledCredits: receipt.Credits, Fingerprint: op.closing.fingerprint, EndsAt: now,
+		})
+	}
+}

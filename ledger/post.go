@@ -1,0 +1,135 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"forum.bot/forum/internal/postgres"
+)
+
+const (
+	// postBatches bounds what one transaction posts from each writer.
+	postBatches = 4000
+	// fullPage lets two pages share one of PostgreSQL's blocks.
+	fullPage = 3850
+	// pageSpan bounds how far apart a page's calls are, and so how far from a time a
+	// reader must look for the page. It divides a day.
+	pageSpan = 10 * time.Second
+)
+
+// Post moves the daybook into usage, accruals and pages of call records. Nodes take
+// turns at each shard, and neither charges nor locked balances wait for it or hold it up.
+func (l *Ledger) Post(ctx context.Context) error {
+	return l.eachShardInTurn(ctx, "post the daybook", postSome)
+}
+
+// eachShardInTurn runs a step on each shard until it has no more to do. It passes
+// over a shard at which another node is working.
+func (l *Ledger) eachShardInTurn(ctx context.Context, what string, step func(context.Context, *postgres.Tx, int) (more bool, _ error)) error {
+	var errs []error
+	for shard := range l.shards {
+		for more := true; more; {
+			more = false
+			err := postgres.InTx(ctx, l.pool, func(tx *postgres.Tx) error {
+				turn, err := tx.Exec(ctx, `SELECT FROM ledger.shards WHERE shard = $1 FOR NO KEY UPDATE SKIP LOCKED`, shard)
+				if err == nil && turn.RowsAffected() == 1 {
+					more, err = step(ctx, tx, shard)
+				}
+				return err
+			})
+			if err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", what, err))
+				break
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func postSome(ctx context.Context, tx *postgres.Tx, shard int) (more bool, _ error) {
+	sums, pages := tally{}, pageSet{open: map[pageKey]*callPage{}}
+	read, err := readDaybook(ctx, tx, daybookQuery{shard: shard, limit: postBatches}, func(r *record) {
+		sums.add(r)
+		pages.add(r)
+	})
+	if err != nil {
+		return false, err
+	}
+	if len(sums) > 0 {
+		pages.queue(tx, shard)
+		queueUsage(tx, shard, sums)
+	}
+	for writer, serial := range read.lastSerial {
+		// Naming where the last posting stopped spares the scan all that is deleted already.
+		tx.Queue(`
+			DELETE FROM ledger.daybook WHERE shard = $1 AND writer = $2 AND serial < $3
+				AND serial >= (SELECT posted FROM ledger.writers WHERE shard = $1 AND writer = $2)`, shard, writer, serial)
+		tx.Queue(`UPDATE ledger.writers SET posted = $3, posted_at = now() WHERE shard = $1 AND writer = $2`, shard, writer, serial)
+	}
+	return read.batches >= postBatches, nil
+}
+
+func queueUsage(tx *postgres.Tx, shard int, sums tally) {
+	tx.Queue(`
+		WITH posted AS (
+			SELECT s.shard, t.* FROM ledger.shards s, `+tallied+` t WHERE s.shard = $1
+		), counted AS (
+			INSERT INTO ledger.usage AS u (shard, account_id, day, product, key_id, outcome, item, calls, credits, granted, last_at)
+			SELECT * FROM posted
+			ON CONFLICT (shard, account_id, day, product, key_id, outcome, item) DO UPDATE SET
+				calls = u.calls + excluded.calls, credits = u.credits + excluded.credits, granted = u.granted + excluded.granted,
+				last_at = greatest(u.last_at, excluded.last_at)
+		)
+		INSERT INTO ledger.accruals AS a (shard, day, account_id, product, credits, last_at)
+		SELECT shard, day, account_id, product, sum(credits), max(last_at) FROM posted WHERE credits > 0 GROUP BY 1, 2, 3, 4
+		ON CONFLICT (shard, day, account_id, product) DO UPDATE SET
+			credits = a.credits + excluded.credits, last_at = greatest(a.last_at, excluded.last_at)`, sums.args(shard)...)
+}
+
+// pageSet regroups records into pages for each account.
+type pageSet struct {
+	all  []*callPage
+	open map[pageKey]*callPage
+}
+
+type pageKey struct {
+	accountID string
+	// span counts periods of pageSpan from 1970.
+	span int64
+}
+
+type callPage struct {
+	pageWriter
+	accountID      string
+	oldest, newest int64
+}
+
+func (s *pageSet) add(r *record) {
+	at := r.RequestID.Micros
+	key := pageKey{accountID: r.AccountID, span: at / pageSpan.Microseconds()}
+	p := s.open[key]
+	if p == nil || len(p.page) >= fullPage {
+		p = &callPage{accountID: r.AccountID, oldest: at, newest: at}
+		s.all, s.open[key] = append(s.all, p), p
+	}
+	p.oldest, p.newest = min(p.oldest, at), max(p.newest, at)
+	p.add(r)
+}
+
+func (s *pageSet) queue(tx *postgres.Tx, shard int) {
+	n, days := len(s.all), map[time.Time]bool{}
+	accountIDs, oldest, newest, records := make([]string, n), make([]time.Time, n), make([]time.Time, n), make([][]byte, n)
+	for i, p := range s.all {
+		accountIDs[i], oldest[i], newest[i], records[i] = p.accountID, time.UnixMicro(p.oldest), time.UnixMicro(p.newest), p.page
+		days[newest[i].UTC().Truncate(day)] = true
+	}
+	for midnight := range days {
+		tx.Queue(`SELECT ledger.add_day($1)`, midnight)
+	}
+	tx.Queue(`
+		INSERT INTO ledger.call_pages (shard, account_id, oldest, newest, records)
+		SELECT s.shard, p.* FROM ledger.shards s, unnest($2::text[], $3::timestamptz[], $4::timestamptz[], $5::bytea[]) p WHERE s.shard = $1`,
+		shard, accountIDs, oldest, newest, records)
+}

@@ -1,0 +1,88 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"forum.bot/forum/internal/postgres"
+)
+
+const (
+	// closeAfter is how long after midnight a day is closed, by when nearly all the
+	// calls that began in it have ended. A later one gets a transfer of its own.
+	closeAfter = time.Hour
+	// closeAtOnce bounds the transfers of one transaction.
+	closeAtOnce = 5000
+	// maxCallDays is as good as for ever, and keeps the date one that can be written.
+	maxCallDays = 100 * 365
+)
+
+// Prune turns the accruals of days that are over into transfers, and removes what
+// is past its retention, which for call records is callDays.
+func (l *Ledger) Prune(ctx context.Context, now time.Time, callDays int) error {
+	errs := []error{l.closeDays(ctx, now), l.dropCalls(ctx, now.UTC().Truncate(day).AddDate(0, 0, -min(callDays, maxCallDays)))}
+	for shard := range l.shards {
+		inShard := fmt.Sprint("shard = ", shard)
+		events := postgres.Expiring{Table: "ledger.events", Key: "shard, account_id, event", Time: "accepted_at", Where: inShard}
+		closed := postgres.Expiring{Table: "ledger.reservations", Key: "shard, reservation_id", Time: "ends_at", Where: inShard + " AND state <> 'open'"}
+		errs = append(errs, events.Prune(ctx, l.pool, now.Add(-eventRetention)), closed.Prune(ctx, l.pool, now.Add(-reservationRetention)), l.forgetWriters(ctx, shard))
+	}
+	return errors.Join(errs...)
+}
+
+func (l *Ledger) closeDays(ctx context.Context, now time.Time) error {
+	return l.eachShardInTurn(ctx, "close the day", func(ctx context.Context, tx *postgres.Tx, shard int) (more bool, _ error) {
+		booked, err := tx.Exec(ctx, `
+			WITH closed AS (
+				DELETE FROM ledger.accruals WHERE shard = $1 AND day < $2 AND (day, account_id, product) IN (
+					SELECT day, account_id, product FROM ledger.accruals WHERE shard = $1 AND day < $2 LIMIT $3)
+				RETURNING *
+			)
+			INSERT INTO ledger.transfers (shard, account_id, kind, house, credits, cause, occurred_at)
+			SELECT shard, account_id, 'spend', 'revenue:' || product, -credits, concat_ws(':', product, to_char(day, 'YYYY-MM-DD'), $4::text), last_at
+			FROM closed`, shard, now.UTC().Add(-closeAfter), closeAtOnce, rand.Text()[:8])
+		return booked.RowsAffected() == closeAtOnce, err
+	})
+}
+
+// forgetWriters deletes the writers that have long been silent, once all that they
+// wrote has been posted. ledger.commit_batch has stopped taking their batches.
+func (l *Ledger) forgetWriters(ctx context.Context, shard int) error {
+	_, err := l.pool.Exec(ctx, `
+		WITH gone AS (
+			DELETE FROM ledger.writers w WHERE shard = $1 AND posted_at < now() - interval '1 hour'
+				AND NOT EXISTS (SELECT FROM ledger.daybook WHERE shard = $1 AND writer = w.writer AND serial > w.posted)
+			RETURNING writer
+		)
+		DELETE FROM ledger.daybook WHERE shard = $1 AND writer = ANY (ARRAY(SELECT writer FROM gone))`, shard)
+	return err
+}
+
+// dropCalls drops the partitions of the days before a midnight.
+func (l *Ledger) dropCalls(ctx context.Context, before time.Time) error {
+	old, err := postgres.Column[string](ctx, l.pool, `
+		SELECT tablename FROM pg_tables WHERE schemaname = 'ledger' AND tablename ~ '^call_pages_\d{8}$' AND tablename < $1`,
+		before.Format("call_pages_20060102"))
+	if err != nil || len(old) == 0 {
+		return err
+	}
+	err = postgres.InTx(ctx, l.pool, func(tx *postgres.Tx) error {
+		// Readers and posting would queue behind a wait for this lock.
+		tx.Queue(`SET LOCAL lock_timeout = '100ms'`)
+		tx.Queue(`UPDATE ledger.shards SET recorded_from = greatest(recorded_from, $1)`, before)
+		for _, name := range old {
+			tx.Queue(`DROP TABLE IF EXISTS ` + pgx.Identifier{"ledger", name}.Sanitize())
+		}
+		return nil
+	})
+	if classify(err) == lockTimeout {
+		// A backup is reading them, and a later run will find them still there.
+		return nil
+	}
+	return err
+}

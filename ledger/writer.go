@@ -1,0 +1,149 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// attemptTimeout gives up on a connection that has gone silent.
+const attemptTimeout = 5 * time.Second
+
+// errInDoubt means that a batch may have been committed: the database went away
+// around its commit, and stayed away.
+var errInDoubt = errors.New("the outcome is not known")
+
+// writer sends one shard's batches, one at a time, and commits each once at most.
+type writer struct {
+	pool  *pgxpool.Pool
+	shard int
+	// id is 0 until the writer has a row in ledger.writers.
+	id, serial int64
+}
+
+// outcome is what came of a plan.
+type outcome struct {
+	// changed lists the accounts whose writes were committed. The three slices after
+	// it have their funds as the batch found them.
+	changed                     []string
+	remaining, reserved, change []int64
+	// locked lists the contested accounts that still are.
+	locked []string
+	// facts is nil if nothing was read.
+	facts *facts
+}
+
+// send makes a plan's round trip. An error other than errInDoubt means that
+// nothing was written.
+func (w *writer) send(ctx context.Context, p *plan) (outcome, error) {
+	result, sent, err := w.attempt(ctx, p)
+	if err == nil || !sent || !p.writes() || classify(err) != unknownFate {
+		return result, err
+	}
+	for pause := newPause(); ; {
+		result, resolveErr := w.resolve(ctx)
+		switch {
+		case resolveErr == nil && result.changed == nil:
+			return outcome{}, err
+		case resolveErr == nil:
+			return result, nil
+		case !sleep(ctx, pause.NextBackOff()):
+			// The batch may yet commit, and so must stay the last of its writer.
+			w.retire()
+			return outcome{}, fmt.Errorf("%w: %w", errInDoubt, err)
+		}
+	}
+}
+
+// retire has the next batch begin a new series.
+func (w *writer) retire() { w.id, w.serial = 0, 0 }
+
+func (w *writer) attempt(ctx context.Context, p *plan) (result outcome, sent bool, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	conn, err := w.pool.Acquire(ctx)
+	if err != nil {
+		return result, false, err
+	}
+	defer conn.Release()
+
+	var trip pgx.Batch
+	if p.writes() {
+		if err := w.prepare(ctx, conn.Conn()); err != nil {
+			return result, false, err
+		}
+		w.serial++
+		trip.Queue(`
+			SELECT changed, remaining_before, reserved_before, change_before, locked FROM ledger.commit_batch(
+				p_shard => $1, p_writer => $2, p_serial => $3, p_contested => $4,
+				p_debits => $5, p_events => $6, p_openings => $7, p_closings => $8)`,
+			w.shard, w.id, w.serial, p.contested, p.debits, p.events, p.openings, p.closings,
+		).QueryRow(func(row pgx.Row) error {
+			return row.Scan(&result.changed, &result.remaining, &result.reserved, &result.change, &result.locked)
+		})
+	}
+	if len(p.unsure) > 0 {
+		result.facts = queueFacts(&trip, w.shard, p.unsure)
+	}
+	err = conn.SendBatch(ctx, &trip).Close()
+	return result, true, err
+}
+
+// rowTypes names the SQL types of a batch's rows.
+var rowTypes = map[string]any{"debit": []debitRow{}, "event": []eventRow{}, "opening": []openingRow{}, "closing": []closingRow{}}
+
+// registerRowTypes teaches a connection to send a batch's rows, unless it knows how.
+func registerRowTypes(ctx context.Context, conn *pgx.Conn) error {
+	if _, known := conn.TypeMap().TypeForName("ledger.debit"); known {
+		return nil
+	}
+	var names []string
+	for name, rows := range rowTypes {
+		names = append(names, "ledger."+name, "ledger._"+name)
+		// In some query modes the server is not asked what type a parameter has.
+		conn.TypeMap().RegisterDefaultPgType(rows, "ledger._"+name)
+	}
+	types, err := conn.LoadTypes(ctx, names)
+	conn.TypeMap().RegisterTypes(types)
+	return err
+}
+
+// prepare does what a new connection or a new writer needs before its first batch.
+func (w *writer) prepare(ctx context.Context, conn *pgx.Conn) error {
+	if err := registerRowTypes(ctx, conn); err != nil {
+		return err
+	}
+	if w.id != 0 {
+		return nil
+	}
+	id := 1 + rand.Int64N(math.MaxInt64) //nolint:gosec // Unique, not secret.
+	if _, err := conn.Exec(ctx, `INSERT INTO ledger.writers (shard, writer) VALUES ($1, $2)`, w.shard, id); err != nil {
+		return err
+	}
+	w.id = id
+	return nil
+}
+
+// resolve finds out what became of the last batch. If that has not been committed,
+// an empty one takes its number, so that it never can be.
+func (w *writer) resolve(ctx context.Context) (result outcome, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	var trip pgx.Batch
+	trip.Queue(`INSERT INTO ledger.daybook (shard, writer, serial) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, w.shard, w.id, w.serial)
+	// The lock is a write, so this answer too waits for a synchronous standby.
+	trip.Queue(`
+		SELECT accounts, remaining, reserved, change FROM ledger.daybook WHERE shard = $1 AND writer = $2 AND serial = $3 FOR SHARE`,
+		w.shard, w.id, w.serial,
+	).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&result.changed, &result.remaining, &result.reserved, &result.change)
+	})
+	err := w.pool.SendBatch(ctx, &trip).Close()
+	return result, err
+}

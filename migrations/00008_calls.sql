@@ -1,0 +1,361 @@
+-- +goose Up
+
+-- The ledger gains call records, reservations and shards. Every statement of the
+-- release before fails on these tables, so a node left running cannot charge.
+LOCK TABLE ledger.balances, ledger.daybook, ledger.usage, ledger.transfers, ledger.events, ledger.dips;
+
+-- Post what the old daybook holds. The cap lets through an account whose spend
+-- has overflowed; the audit then names it.
+CREATE TEMPORARY TABLE unposted ON COMMIT DROP AS
+    SELECT d.page, d.booked_at, l.day, l.calls, l.credits, named.*
+    FROM ledger.daybook d, ledger.lines(d) l, ledger.unlabel(l.label) named;
+INSERT INTO ledger.usage AS u
+    SELECT sum(calls), least(sum(credits), 9223372036854775807), max(booked_at), day, account_id, product, key_id, outcome
+    FROM unposted GROUP BY account_id, day, product, key_id, outcome
+    ON CONFLICT (account_id, day, product, key_id, outcome) DO UPDATE SET
+        calls = u.calls + excluded.calls, last_at = greatest(u.last_at, excluded.last_at),
+        credits = least(u.credits::numeric + excluded.credits, 9223372036854775807);
+INSERT INTO ledger.transfers
+    SELECT booked_at, -credits, account_id, page || '.' || row_number() OVER (PARTITION BY page), 'revenue:' || product
+    FROM unposted WHERE credits > 0;
+
+DROP FUNCTION ledger.charge, ledger.post, ledger.usage_of, ledger.unposted, ledger.unlabel, ledger.lines, ledger.is_dip;
+DROP TABLE ledger.daybook;
+DROP VIEW ledger.entries;
+
+-- An account's rows are all in one shard, and every statement names it. Plain
+-- PostgreSQL has the one shard 0. Whoever posts a shard holds its row here.
+CREATE TABLE ledger.shards (
+    shard         int PRIMARY KEY,
+    -- From this day on, every call that usage counts still has its record.
+    recorded_from date NOT NULL
+);
+INSERT INTO ledger.shards SELECT 0, coalesce(max(day) + 1, '1970-01-01') FROM ledger.usage;
+
+-- Balances ------------------------------------------------------------------
+
+ALTER TABLE ledger.balances RENAME low_mark TO low_threshold;
+ALTER TABLE ledger.balances
+    ADD shard int NOT NULL DEFAULT 0,
+    -- The sum of the account's open reservations.
+    ADD reserved bigint NOT NULL DEFAULT 0 CONSTRAINT reserved_is_not_negative CHECK (reserved >= 0),
+    -- Millionths of a credit that have been charged and not yet used.
+    ADD change int NOT NULL DEFAULT 0 CONSTRAINT change_is_a_fraction CHECK (change BETWEEN 0 AND 999999),
+    -- What remains above this level was granted, and the rest bought. Spend takes
+    -- from the top, so it uses granted credits first and never moves the level.
+    ADD granted_above bigint NOT NULL DEFAULT 0,
+    DROP CONSTRAINT balances_pkey, ADD PRIMARY KEY (shard, account_id);
+ALTER TABLE ledger.balances ALTER shard DROP DEFAULT;
+UPDATE ledger.balances SET granted_above = least(bought, remaining) WHERE least(bought, remaining) <> 0;
+
+-- One row for each time that a balance fell below its threshold, until it is taken.
+ALTER TABLE ledger.dips RENAME TO low_balances;
+ALTER TABLE ledger.low_balances
+    ADD shard int NOT NULL DEFAULT 0, ADD id uuid NOT NULL DEFAULT gen_random_uuid(), ADD PRIMARY KEY (shard, id);
+ALTER TABLE ledger.low_balances ALTER shard DROP DEFAULT;
+
+CREATE FUNCTION ledger.fell_below(threshold bigint, before bigint, after bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
+    RETURN after < threshold AND before >= threshold AND threshold > 0;
+
+-- Transfers -----------------------------------------------------------------
+
+-- A generated column fills kind without an UPDATE, which the table refuses.
+DROP INDEX ledger.funding;
+ALTER TABLE ledger.transfers
+    ADD shard int NOT NULL DEFAULT 0,
+    ADD kind text NOT NULL GENERATED ALWAYS AS (CASE
+        WHEN house IN ('grants', 'rewards') THEN 'grant'
+        WHEN house <> 'sales' THEN 'spend'
+        WHEN credits > 0 THEN 'purchase'
+        ELSE 'reversal' END) STORED,
+    DROP CONSTRAINT booked_once, ADD CONSTRAINT booked_once PRIMARY KEY (shard, account_id, cause),
+    DROP CONSTRAINT funding_or_spend;
+ALTER TABLE ledger.transfers ALTER shard DROP DEFAULT, ALTER kind DROP EXPRESSION,
+    ADD CONSTRAINT fits_its_kind CHECK ((kind = 'spend') = (pricing_version IS NULL) AND CASE kind
+        WHEN 'grant' THEN credits > 0 AND house IN ('grants', 'rewards')
+        WHEN 'purchase' THEN credits > 0 AND house = 'sales'
+        WHEN 'reversal' THEN credits < 0 AND house = 'sales'
+        WHEN 'spend' THEN credits < 0 AND starts_with(house, 'revenue:')
+        ELSE false END);
+CREATE INDEX funding ON ledger.transfers (shard, account_id, occurred_at) WHERE kind <> 'spend';
+
+-- The spend of days that are not over. When one is, each row becomes a transfer.
+CREATE TABLE ledger.accruals (
+    credits    bigint NOT NULL CONSTRAINT something_was_spent CHECK (credits > 0),
+    last_at    timestamptz NOT NULL,
+    shard      int NOT NULL,
+    day        date NOT NULL,
+    account_id shared.id NOT NULL,
+    product    shared.id NOT NULL,
+    PRIMARY KEY (shard, day, account_id, product)
+) WITH (fillfactor = 70);
+
+-- Both legs of each transfer, and of what has accrued, for accountants.
+CREATE VIEW ledger.entries AS
+    SELECT leg.account, leg.credits, t.cause, t.occurred_at, t.kind
+    FROM (
+        SELECT account_id, house::text, credits, cause::text, occurred_at, kind FROM ledger.transfers
+        UNION ALL
+        SELECT account_id, 'revenue:' || product, -credits, 'accrued', last_at, 'spend' FROM ledger.accruals
+    ) t, LATERAL (VALUES (t.account_id::text, t.credits), (t.house, -t.credits)) AS leg (account, credits);
+
+-- Usage ---------------------------------------------------------------------
+
+DROP INDEX ledger.usage_by_key;
+ALTER TABLE ledger.usage
+    -- The part of credits that had been granted rather than bought.
+    ADD granted bigint NOT NULL DEFAULT 0,
+    ADD shard int NOT NULL DEFAULT 0,
+    ADD item shared.id NOT NULL DEFAULT '',
+    DROP CONSTRAINT usage_pkey, ADD PRIMARY KEY (shard, account_id, day, product, key_id, outcome, item);
+ALTER TABLE ledger.usage ALTER granted DROP DEFAULT, ALTER shard DROP DEFAULT, ALTER item DROP DEFAULT;
+
+-- An account's earliest spend is taken to have used its grants.
+UPDATE ledger.usage u SET granted = least(u.credits, b.granted - running.earlier)
+FROM ledger.balances b, (
+    SELECT account_id, day, product, key_id, outcome,
+        sum(credits) OVER (PARTITION BY account_id ORDER BY day, product, key_id, outcome) - credits AS earlier
+    FROM ledger.usage WHERE credits > 0
+) running
+WHERE b.account_id = u.account_id AND running.earlier < b.granted
+    AND (running.account_id, running.day, running.product, running.key_id, running.outcome) = (u.account_id, u.day, u.product, u.key_id, u.outcome);
+CREATE INDEX usage_by_key ON ledger.usage (shard, account_id, key_id, day);
+
+-- A page holds some of one account's call records, packed. They arrived from
+-- oldest to newest, on one UTC day. Each day is a partition, and is dropped whole.
+CREATE TABLE ledger.call_pages (
+    oldest     timestamptz NOT NULL,
+    newest     timestamptz NOT NULL,
+    shard      int NOT NULL,
+    account_id shared.id NOT NULL,
+    records    bytea NOT NULL
+) PARTITION BY RANGE (newest);
+CREATE INDEX ON ledger.call_pages (shard, account_id, newest);
+
+-- add_day makes a day's partition if it is missing. Attaching it, unlike creating
+-- it in place, does not wait for readers such as a backup.
+-- +goose StatementBegin
+CREATE FUNCTION ledger.add_day(p_day date) RETURNS void LANGUAGE plpgsql SET timezone = 'UTC' AS $$
+DECLARE
+    name CONSTANT text := 'call_pages_' || to_char(p_day, 'YYYYMMDD');
+BEGIN
+    IF to_regclass('ledger.' || name) IS NOT NULL THEN
+        RETURN;
+    END IF;
+    LOCK TABLE ONLY ledger.call_pages IN SHARE UPDATE EXCLUSIVE MODE;
+    IF NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'ledger' AND tablename = name) THEN
+        EXECUTE format('CREATE TABLE ledger.%I (LIKE ledger.call_pages) WITH (toast_tuple_target = 8160)', name);
+        EXECUTE format('ALTER TABLE ledger.call_pages ATTACH PARTITION ledger.%I FOR VALUES FROM (%L) TO (%L)',
+            name, p_day::timestamptz, (p_day + 1)::timestamptz);
+    END IF;
+END $$;
+-- +goose StatementEnd
+
+-- Events and reservations ---------------------------------------------------
+
+ALTER TABLE ledger.events RENAME booked_at TO accepted_at;
+ALTER TABLE ledger.events
+    ADD shard int NOT NULL DEFAULT 0,
+    -- Set if the event reserved its credits, rather than charged them.
+    ADD reservation_id shared.id NOT NULL DEFAULT '',
+    DROP CONSTRAINT events_pkey, ADD PRIMARY KEY (shard, account_id, event);
+ALTER TABLE ledger.events ALTER shard DROP DEFAULT;
+
+-- Credits set aside for a call whose price is not known yet.
+CREATE TABLE ledger.reservations (
+    credits         bigint NOT NULL CONSTRAINT credits_are_not_negative CHECK (credits >= 0),
+    -- What the call is charged if the reservation expires.
+    least_credits   bigint NOT NULL,
+    -- When an open one expires, and when any other was closed.
+    ends_at         timestamptz NOT NULL,
+    -- What a settled one was charged, and a hash of what it was settled with.
+    settled_credits bigint NOT NULL DEFAULT 0,
+    fingerprint     bigint NOT NULL DEFAULT 0,
+    shard           int NOT NULL,
+    reservation_id  shared.id NOT NULL,
+    state           text NOT NULL DEFAULT 'open' CONSTRAINT known_state CHECK (state IN ('open', 'expired', 'settled')),
+    account_id      shared.id NOT NULL,
+    request_id      shared.id NOT NULL,
+    key_id          shared.id NOT NULL,
+    product         shared.id NOT NULL,
+    item            shared.id NOT NULL,
+    pricing_version shared.id NOT NULL,
+    PRIMARY KEY (shard, reservation_id)
+) WITH (vacuum_truncate = false);
+CREATE INDEX open_reservations ON ledger.reservations (shard, ends_at) WHERE state = 'open';
+CREATE INDEX closed_reservations ON ledger.reservations (shard, ends_at) WHERE state <> 'open';
+
+-- The daybook ---------------------------------------------------------------
+
+-- A writer is one node's queue for one shard. It sends one batch at a time, and
+-- numbers them, so those that have been posted are exactly those up to posted.
+CREATE TABLE ledger.writers (
+    writer    bigint NOT NULL,
+    posted    bigint NOT NULL DEFAULT 0,
+    posted_at timestamptz NOT NULL DEFAULT now(),
+    shard     int NOT NULL,
+    PRIMARY KEY (shard, writer)
+) WITH (fillfactor = 50);
+
+-- A batch is committed as one row here, with its balances. The row also shows that
+-- the batch was committed, so a writer's last stays after it has been posted.
+--
+-- The arrays have an element for each account that the batch changed: its call
+-- records, and its balance as the batch found it.
+CREATE TABLE ledger.daybook (
+    writer       bigint NOT NULL,
+    serial       bigint NOT NULL,
+    shard        int NOT NULL,
+    accounts     text[] COLLATE "C",
+    records      bytea[],
+    remaining    bigint[],
+    reserved     bigint[],
+    granted_left bigint[],
+    change       int[],
+    PRIMARY KEY (shard, writer, serial)
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+ALTER TABLE ledger.daybook ALTER records SET STORAGE EXTERNAL, ALTER accounts SET STORAGE EXTERNAL;
+CREATE TRIGGER never_amended BEFORE UPDATE OR TRUNCATE ON ledger.daybook
+    FOR EACH STATEMENT EXECUTE FUNCTION shared.refuse_change();
+
+-- use_indexes lasts until its transaction ends. Plans are kept, and one that was
+-- made while a table was empty would go on reading all of it.
+-- +goose StatementBegin
+CREATE FUNCTION ledger.use_indexes() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    SET LOCAL enable_seqscan = off;
+    SET LOCAL enable_bitmapscan = off;
+    SET LOCAL jit = off;
+END $$;
+-- +goose StatementEnd
+
+-- All that a batch does to one account's balance. It applies only if it leaves
+-- least_free credits that are not reserved.
+CREATE TYPE ledger.debit AS (account_id text, credits bigint, millionths int, reserved bigint, least_free bigint, records bytea);
+CREATE TYPE ledger.event AS (account_id text, event uuid, fingerprint bigint, credits bigint, reservation_id text, accepted_at timestamptz);
+CREATE TYPE ledger.opening AS (
+    account_id text, reservation_id text, credits bigint, least_credits bigint, ends_at timestamptz,
+    request_id text, key_id text, product text, item text, pricing_version text
+);
+-- A reservation that becomes 'deleted' leaves no row.
+CREATE TYPE ledger.closing AS (
+    account_id text, reservation_id text, was text, becomes text, settled_credits bigint, fingerprint bigint, ends_at timestamptz
+);
+
+-- commit_batch writes what a node has decided, and decides nothing. An account gets
+-- all of its part, or none if the node assumed wrongly: its balance is too low, an
+-- event has been seen, or a reservation has moved on. Debits are sorted by account,
+-- which is the order of locking. Accounts in p_contested are not waited for.
+--
+-- It returns the accounts that it changed, with their balances as it found them,
+-- and the contested ones that were locked.
+-- +goose StatementBegin
+CREATE FUNCTION ledger.commit_batch(
+    p_shard int, p_writer bigint, p_serial bigint, p_contested text[],
+    p_debits ledger.debit[], p_events ledger.event[], p_openings ledger.opening[], p_closings ledger.closing[],
+    OUT changed text[], OUT remaining_before bigint[], OUT reserved_before bigint[], OUT change_before int[], OUT locked text[]
+) LANGUAGE plpgsql
+-- Every join is an index lookup for each element of an array. See use_indexes.
+SET plan_cache_mode = force_generic_plan SET jit = off
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_material = off
+SET lock_timeout = '30ms'
+AS $$
+DECLARE
+    left_out text[] := '{}';
+    overtaken boolean;
+BEGIN
+    IF p_contested IS NOT NULL THEN
+        locked := ARRAY(
+            SELECT id FROM unnest(p_contested) id WHERE NOT EXISTS (
+                SELECT FROM ledger.balances WHERE shard = p_shard AND account_id = id FOR NO KEY UPDATE SKIP LOCKED));
+        left_out := locked;
+    END IF;
+    IF p_events IS NOT NULL THEN
+        left_out := left_out || ARRAY(
+            SELECT e.account_id FROM unnest(p_events) e,
+            LATERAL (SELECT FROM ledger.events WHERE shard = p_shard AND account_id = e.account_id AND event = e.event LIMIT 1) seen);
+    END IF;
+    IF p_closings IS NOT NULL THEN
+        left_out := left_out || ARRAY(
+            SELECT c.account_id FROM unnest(p_closings) c WHERE c.was IS DISTINCT FROM (
+                SELECT state FROM ledger.reservations WHERE shard = p_shard AND reservation_id = c.reservation_id));
+    END IF;
+
+    -- Credits and change are subtracted as one number, with a borrow.
+    WITH debited AS (
+        UPDATE ledger.balances b SET
+            remaining = b.remaining - d.credits - (b.change < d.millionths)::int,
+            change = (b.change - d.millionths + 1000000) % 1000000,
+            reserved = b.reserved + d.reserved
+        FROM unnest(p_debits) d
+        WHERE b.shard = p_shard AND b.account_id = d.account_id AND d.account_id <> ALL (left_out)
+            AND b.remaining - d.credits - (b.change < d.millionths)::int - b.reserved - d.reserved >= d.least_free
+            -- Less would mean that another node has just closed the same reservation.
+            AND b.reserved + d.reserved >= 0
+        RETURNING d.account_id, d.records, b.low_threshold, b.granted_above, b.remaining AS after,
+            b.remaining + d.credits + (b.change + d.millionths) / 1000000 AS remaining,
+            (b.change + d.millionths) % 1000000 AS change,
+            b.reserved - d.reserved AS reserved
+    ), noticed AS (
+        INSERT INTO ledger.low_balances (shard, account_id)
+        SELECT p_shard, account_id FROM debited WHERE ledger.fell_below(low_threshold, remaining, after)
+    )
+    INSERT INTO ledger.daybook (shard, writer, serial, accounts, records, remaining, reserved, granted_left, change)
+    SELECT p_shard, p_writer, p_serial, array_agg(account_id), array_agg(records), array_agg(remaining), array_agg(reserved),
+        array_agg(greatest(remaining - granted_above, 0)), array_agg(change)
+    FROM debited
+    RETURNING accounts, remaining, reserved, change INTO changed, remaining_before, reserved_before, change_before;
+
+    -- The insert has shown that no such batch is in the daybook, and this shows that
+    -- none has been. A writer is deleted only long after it is refused here.
+    PERFORM FROM ledger.writers
+    WHERE shard = p_shard AND writer = p_writer AND posted < p_serial AND posted_at > now() - interval '10 minutes';
+    IF NOT FOUND THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = format('batch %s of writer %s is too late', p_serial, p_writer);
+    END IF;
+
+    IF p_events IS NOT NULL THEN
+        INSERT INTO ledger.events (shard, account_id, event, fingerprint, credits, reservation_id, accepted_at)
+        SELECT s.shard, e.* FROM ledger.shards s, unnest(p_events) e WHERE s.shard = p_shard AND e.account_id = ANY (changed);
+    END IF;
+    IF p_openings IS NOT NULL THEN
+        INSERT INTO ledger.reservations (
+            shard, account_id, reservation_id, credits, least_credits, ends_at, request_id, key_id, product, item, pricing_version)
+        SELECT s.shard, o.* FROM ledger.shards s, unnest(p_openings) o WHERE s.shard = p_shard AND o.account_id = ANY (changed);
+    END IF;
+    IF p_closings IS NOT NULL THEN
+        WITH closing AS (
+            SELECT * FROM unnest(p_closings) WHERE account_id = ANY (changed)
+        ), deleted AS (
+            DELETE FROM ledger.reservations r USING closing c
+            WHERE r.shard = p_shard AND r.reservation_id = c.reservation_id AND r.state = c.was AND c.becomes = 'deleted' RETURNING 1
+        ), kept AS (
+            UPDATE ledger.reservations r
+            SET state = c.becomes, settled_credits = c.settled_credits, fingerprint = c.fingerprint, ends_at = c.ends_at FROM closing c
+            WHERE r.shard = p_shard AND r.reservation_id = c.reservation_id AND r.state = c.was AND c.becomes <> 'deleted' RETURNING 1
+        )
+        SELECT (SELECT count(*) FROM closing) <> (SELECT count(*) FROM deleted) + (SELECT count(*) FROM kept) INTO overtaken;
+        IF overtaken THEN
+            RAISE serialization_failure USING MESSAGE = 'another node has closed a reservation first';
+        END IF;
+    END IF;
+END $$;
+-- +goose StatementEnd
+
+-- The catalogue -------------------------------------------------------------
+
+CREATE SCHEMA catalogue;
+
+ALTER TABLE shared.health_reports SET SCHEMA catalogue;
+-- An inferred report is a gate's own view, which yields to the product's word.
+ALTER TABLE catalogue.health_reports ADD inferred boolean NOT NULL DEFAULT false;
+
+-- Every listing that a gate has charged by. A call's record names its version.
+CREATE TABLE catalogue.versions (
+    version    shared.id PRIMARY KEY,
+    product    shared.id NOT NULL,
+    listing    text NOT NULL,
+    first_seen timestamptz NOT NULL DEFAULT now()
+);
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON catalogue.versions
+    FOR EACH STATEMENT EXECUTE FUNCTION shared.refuse_change();
