@@ -20,6 +20,8 @@ import (
 )
 
 const (
+	// payPagePlaces is large because pay pages share their trips to the database.
+	payPagePlaces = 1024
 	// requestTimeout leaves room for the Bridge's own deadline on the provider.
 	requestTimeout = 12 * time.Second
 	webhookPath    = "/webhooks/stripe"
@@ -53,7 +55,7 @@ func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	e.Match([]string{http.MethodGet, http.MethodHead}, "/llms.txt", web.ServeText(core.LLMsText()))
 	get("/assets/:name", (*visit).asset)
 
-	get("/pay/:token", withPayLink((*visit).payPage))
+	e.Match([]string{http.MethodGet, http.MethodHead}, "/pay/:token", serve(withPayLink((*visit).payPage)), bound.Places(payPagePlaces))
 	post("/pay/:token", withFormID(withPayLink((*visit).pay)))
 	get("/paid/:intent_id", (*visit).returned)
 
