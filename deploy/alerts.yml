@@ -102,3 +102,8 @@ groups:
         expr: sum by (product) (increase(forum_bad_units_total[15m])) > 0
         labels: {severity: ticket}
         annotations: {summary: "{{ $labels.product }} is undercharging, for want of Forum-Units."}
+
+      - alert: ForumUpstreamRefusesUs
+        expr: sum by (product) (increase(forum_upstream_refusals_total[15m])) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "The upstream of {{ $labels.product }} refuses the seller's credentials."}
