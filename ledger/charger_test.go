@@ -340,3 +340,10 @@ func TestNothingIsAdmittedThatCannotBeCharged(t *testing.T) {
 	assert.True(t, b.serve(b.node, b.call(account, 1), fixed(1)))
 	require.Eventually(t, func() bool { return b.node.Ready() == nil }, patience, 10*time.Millisecond)
 }
+
+func TestAReadOnlyDatabaseIsNoticedBeforeTheFirstCall(t *testing.T) {
+	b := newBook(t)
+	readOnly := b.through(b.pool.Config().ConnString() + "&default_transaction_read_only=on&target_session_attrs=primary")
+	_, _, err := readOnly.node.Hold(b.call(b.open(1_000_000), 1).Subject, fixed(1))
+	assert.ErrorContains(t, err, "read-only")
+}

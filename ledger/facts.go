@@ -12,6 +12,8 @@ type facts struct {
 	balances     map[string]Balance
 	events       map[[16]byte]*precedent
 	reservations map[string]*Reservation
+	// readOnly says that a write would have been refused.
+	readOnly bool
 }
 
 // queueFacts adds the reads for some requests, which are sorted by account, to a
@@ -36,6 +38,7 @@ func queueFacts(trip *pgx.Batch, shard int, requests []*request) *facts {
 	// the event is then found, rather than only the credits that it took.
 	f := &facts{balances: map[string]Balance{}, events: map[[16]byte]*precedent{}, reservations: map[string]*Reservation{}}
 	trip.Queue(selectBalances, shard, slices.Compact(accountIDs)).Query(func(rows pgx.Rows) error { return scanBalances(rows, f.balances) })
+	trip.Queue(`SELECT current_setting('transaction_read_only')::boolean`).QueryRow(func(row pgx.Row) error { return row.Scan(&f.readOnly) })
 	if eventKeys != nil || reservationIDs != nil {
 		trip.Queue(useIndexes)
 	}

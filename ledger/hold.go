@@ -58,8 +58,8 @@ type overdue struct {
 // held in memory instead, which spares the call a commit.
 func (c *Charger) Hold(s Subject, quote Quote) (*Hold, Receipt, error) {
 	h := &Hold{charger: c, accountID: s.AccountID}
-	if q := c.queueOf(s.AccountID); quote.Fixed && q.health.isCalm() {
-		held, err := c.holdInMemory(q, s.AccountID, quote.Reserve)
+	if quote.Fixed {
+		held, err := c.holdInMemory(s.AccountID, quote.Reserve)
 		if err != nil {
 			return nil, Receipt{}, err
 		}
@@ -85,19 +85,16 @@ func (c *Charger) Hold(s Subject, quote Quote) (*Hold, Receipt, error) {
 	return h, receipt, nil
 }
 
-func (c *Charger) holdInMemory(q *queue, accountID string, credits int64) (bool, error) {
-	if credits == 0 {
-		return true, nil
+// holdInMemory holds nothing unless the charge can be expected to commit. A
+// reservation then finds that out, before the call is served.
+func (c *Charger) holdInMemory(accountID string, credits int64) (bool, error) {
+	q := c.queueOf(accountID)
+	if _, fresh := q.wallets.trusted(accountID); !fresh && credits > 0 && q.health.isCalm() {
+		if _, err := c.submit(&operation{action: check, accountID: accountID, need: nothing}); err != nil {
+			return false, err
+		}
 	}
-	held, fresh := q.wallets.hold(accountID, credits)
-	if fresh {
-		return held, nil
-	}
-	if _, err := c.submit(&operation{action: check, accountID: accountID, need: nothing}); err != nil {
-		return false, err
-	}
-	held, _ = q.wallets.hold(accountID, credits)
-	return held, nil
+	return q.health.isCalm() && (credits == 0 || q.wallets.hold(accountID, credits)), nil
 }
 
 // Settle charges the call, even past zero, and ends the hold. After an error the

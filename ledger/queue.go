@@ -156,6 +156,9 @@ func (q *queue) concludeReads(p *plan, f *facts) (again []*request) {
 	if f == nil {
 		return p.unsure
 	}
+	if f.readOnly {
+		q.health.stumbled.mark()
+	}
 	trustedUntil := q.now().Add(balanceLifetime)
 	for _, r := range p.unsure {
 		op := r.In

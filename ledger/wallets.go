@@ -58,15 +58,14 @@ func (ws *wallets) trusted(accountID string) (found wallet, ok bool) {
 }
 
 // hold sets credits aside if they are a small part of a balance that is fresh.
-func (ws *wallets) hold(accountID string, credits int64) (held, fresh bool) {
+func (ws *wallets) hold(accountID string, credits int64) (held bool) {
 	now := ws.now()
 	ws.change(accountID, func(w *wallet) {
-		fresh = now.Before(w.trustedUntil)
-		if held = fresh && !now.Before(w.contestedUntil) && w.held+credits <= w.free()/memoryShare; held {
+		if held = now.Before(w.trustedUntil) && !now.Before(w.contestedUntil) && w.held+credits <= w.free()/memoryShare; held {
 			w.held += credits
 		}
 	})
-	return held, fresh
+	return held
 }
 
 func (ws *wallets) release(accountID string, credits int64) {
