@@ -48,9 +48,9 @@ fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Cursor ./board
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Reference ./board
 
-# Needs pgbouncer and caddy.
+# Needs pgbouncer, caddy, nginx, and git with this repository's history.
 test-faults:
-	go test -tags faults -count 1 -v -run '^Test(Fault|Package)' ./e2e
+	go test -tags faults -count 1 -v -run '^Test(Fault|Package|Upgrade)' ./e2e
 
 # Needs chromium on PATH.
 test-browser:

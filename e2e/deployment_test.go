@@ -13,14 +13,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/billing/sandbox"
+	"forum.bot/forum/internal/requestid"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/internal/testkit/smtptest"
 	"forum.bot/forum/internal/testkit/testdb"
+	"forum.bot/forum/ledger"
 	"forum.bot/forum/platform"
 )
 
@@ -86,7 +89,11 @@ func catalogue(t *testing.T, records ...string) string {
 // proxied returns the record of a product that costs credits a call, and serves it.
 func proxied(t *testing.T, slug string, credits int, handler http.HandlerFunc) string {
 	t.Helper()
-	upstream := httptest.NewServer(handler)
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isProbe := r.Header.Get("Forum-Account-Id") == ""; !isProbe {
+			handler(w, r)
+		}
+	}))
 	t.Cleanup(upstream.Close)
 	return fmt.Sprintf(`{"slug": %q, "title": "Test", "status": "active", "fulfillment": "proxy",
 		"pricing": {"unit": "call", "credits": %d}, "upstream": {"url": %q}}`, slug, credits, upstream.URL)
@@ -109,6 +116,23 @@ func (n *node) signUp() platformtest.Account {
 func (n *node) pay(payment apitypes.Payment) {
 	n.t.Helper()
 	n.Site.Post(payment.HostedURL, "").Want(http.StatusSeeOther)
+}
+
+// records returns the credits of each of an account's calls, by request id.
+func records(t *testing.T, pool *pgxpool.Pool, accountID string) map[string]int64 {
+	t.Helper()
+	book, err := ledger.New(t.Context(), pool)
+	require.NoError(t, err)
+	found := map[string]int64{}
+	for next := new(requestid.ID); next != nil; {
+		var calls []apitypes.Call
+		calls, next, err = book.Calls(t.Context(), accountID, ledger.CallFilter{Before: *next}, 5000)
+		require.NoError(t, err)
+		for _, call := range calls {
+			found[call.RequestID] = call.Credits
+		}
+	}
+	return found
 }
 
 // metered is the meter's answer.

@@ -15,10 +15,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/platform"
 )
@@ -65,6 +67,11 @@ func (f *frontDoor) send(from, listener, path, body string, header http.Header) 
 	request, err := http.NewRequestWithContext(f.t.Context(), method, f.node.setting(listener+"_URL")+path, strings.NewReader(body))
 	require.NoError(f.t, err)
 	request.Header = header
+	return f.do(from, request)
+}
+
+func (f *frontDoor) do(from string, request *http.Request) *http.Response {
+	f.t.Helper()
 	client := http.Client{Timeout: patience, Transport: &http.Transport{
 		DialContext:     (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}).DialContext,
 		TLSClientConfig: &tls.Config{RootCAs: f.roots}, ForceAttemptHTTP2: true,
@@ -123,11 +130,43 @@ func TestFaultCaddyPassesAStreamAndItsPrice(t *testing.T) {
 	rest, err := io.ReadAll(stream)
 	require.NoError(t, err)
 	assert.Equal(t, "first\nsecond\n", first+string(rest))
-	// Caddy repeats a header's value in a trailer of the same name, ahead of the trailer's own.
-	charged := response.Trailer.Values("Forum-Credits-Charged")
-	require.NotEmpty(t, charged)
-	assert.Equal(t, "7", charged[len(charged)-1])
+	assert.Equal(t, []string{"7"}, response.Trailer.Values("Forum-Credits-Charged"))
 	assert.EqualValues(t, 993, a.Balance().Remaining)
+}
+
+func TestFaultCaddyLetsNoUnfinishedBodyCheapenAStream(t *testing.T) {
+	t.Parallel()
+	left := make(chan struct{})
+	record := proxied(t, "words", 1, func(w http.ResponseWriter, _ *http.Request) {
+		control := http.NewResponseController(w)
+		assert.NoError(t, control.EnableFullDuplex())
+		w.Header().Set("Trailer", "Forum-Units")
+		fmt.Fprintln(w, "nearly all")
+		assert.NoError(t, control.Flush())
+		<-left
+		fmt.Fprintln(w, "the end")
+		w.Header().Set("Forum-Units", "70")
+	})
+	f := startCaddy(t, newDeployment(t, catalogue(t, byTheWord(record))).node())
+	a := f.node.signUp()
+
+	body, send := io.Pipe()
+	defer send.Close()
+	go fmt.Fprint(send, "{}", strings.Repeat(" ", 8192))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, f.node.setting("GATE_URL")+"/v1/words/say", body)
+	require.NoError(t, err)
+	request.ContentLength, request.Header = 1_000_000, http.Header{"Authorization": {"Bearer " + a.Key.Secret}}
+	response := f.do("127.0.0.2", request)
+	require.Equal(t, 2, response.ProtoMajor)
+	_, err = bufio.NewReader(response.Body).ReadString('\n')
+	require.NoError(t, err)
+	send.CloseWithError(io.ErrUnexpectedEOF)
+	response.Body.Close()
+
+	// The gate must have time to notice, or this would show nothing.
+	assert.Never(t, func() bool { return a.Balance().Remaining != 1000 }, time.Second, retryPause)
+	close(left)
+	require.Eventually(t, func() bool { return a.Balance() == apitypes.Balance{Granted: 1000, Remaining: 930} }, patience, retryPause)
 }
 
 func TestFaultCaddyWaitsForARestartAndLogsNoSecret(t *testing.T) {

@@ -34,13 +34,15 @@ func (l *load) check() {
 func (l *load) checkOn(n *node) {
 	messages := l.readThread(n)
 	assert.Len(l.t, messages, len(l.customers()))
+	pool := testdb.Open(l.t, n.setting("DATABASE_URL"))
 	for _, c := range l.customers() {
 		c.Client = n.API.As(c.Key.Secret)
 		l.checkKeys(n, c)
 		l.checkCredits(c)
+		assert.Subset(l.t, records(l.t, pool, c.ID), c.charged, "a record is lost")
 		assert.Contains(l.t, messages, boardMessage{ID: c.messageID, Text: c.ID})
 	}
-	accounts, err := postgres.Column[int](l.t.Context(), testdb.Open(l.t, n.setting("DATABASE_URL")), `SELECT count(*) FROM platform.accounts`)
+	accounts, err := postgres.Column[int](l.t.Context(), pool, `SELECT count(*) FROM platform.accounts`)
 	require.NoError(l.t, err)
 	assert.Equal(l.t, []int{len(l.customers())}, accounts)
 	n.run("audit")
@@ -65,7 +67,7 @@ func (l *load) checkCredits(c *customer) {
 	assert.EqualValues(l.t, 1000, balance.Granted)
 	assert.EqualValues(l.t, 10_000, balance.Bought)
 
-	spent := int(balance.Granted+balance.Bought-balance.Remaining) - c.otherSpend
+	spent := int(balance.Granted+balance.Bought-balance.Remaining) - c.otherSpend - settledUnits
 	assert.GreaterOrEqual(l.t, spent, eventUnits+plainUnits+proxyPrice, "a charge is lost")
 	assert.LessOrEqual(l.t, spent, eventUnits+c.meterAttempts*plainUnits+c.callAttempts*proxyPrice, "a charge is doubled")
 }

@@ -29,11 +29,13 @@ const (
 	retryPause      = 50 * time.Millisecond
 )
 
-// The event costs so much more that no retries of the others could hide a second one.
+// The event and the settlement cost so much more that no retries of the others could
+// hide a second one.
 const (
-	eventUnits = 500
-	plainUnits = 1
-	proxyPrice = 2
+	eventUnits   = 400
+	settledUnits = 300
+	plainUnits   = 1
+	proxyPrice   = 2
 )
 
 // load is two nodes, and customers who keep doing everything that writes.
@@ -58,6 +60,8 @@ type customer struct {
 	rotatedOut, successor                      apitypes.IssuedKey
 	messageID                                  int64
 	meterAttempts, callAttempts, loginAttempts int
+	// charged has the credits of each call that was answered, by its request id.
+	charged map[string]int64
 	// otherSpend is what a test has spent from the account besides.
 	otherSpend int
 }
@@ -131,7 +135,7 @@ func (l *load) insist(nodes []*node, client func(*node) *apitest.Client, path, b
 
 // visit is one customer's whole business.
 func (l *load) visit(nodes ...*node) {
-	c := new(customer)
+	c := &customer{charged: map[string]int64{}}
 	create := func(listener func(*node) *apitest.Client, path, body string) *apitest.Response {
 		marker := rand.Text()
 		response, _ := l.insist(nodes, func(n *node) *apitest.Client { return listener(n).With("Idempotency-Key", marker) }, path, body)
@@ -159,17 +163,25 @@ func (l *load) visit(nodes ...*node) {
 }
 
 func (l *load) spend(nodes []*node, c *customer) {
-	meter := func(fields string) int {
-		product := func(n *node) *apitest.Client { return n.Gate.As(l.serviceToken) }
-		response, attempts := l.insist(nodes, product, "/service/v1/meter", `{"key":"`+c.successor.Secret+`",`+fields+`}`)
-		assert.True(l.t, apitest.Decode[metered](response.Want(http.StatusOK)).Allowed, "%s", response.Body)
-		return attempts
+	ask := func(path, body string, credits int64) (*apitest.Response, int) {
+		response, attempts := l.insist(nodes, func(n *node) *apitest.Client { return n.Gate.As(l.serviceToken) }, "/service/v1/"+path, body)
+		assert.NotContains(l.t, string(response.Want(http.StatusOK).Body), `"allowed":false`)
+		// A repeat is recorded under the request whose answer was lost.
+		if credits > 0 && response.Header.Get("Idempotency-Replayed") == "" {
+			c.charged[response.Header.Get("X-Request-Id")] = credits
+		}
+		return response, attempts
 	}
-	meter(fmt.Sprintf(`"units":%d,"event_id":"only"`, eventUnits))
-	c.meterAttempts = meter(fmt.Sprintf(`"units":%d`, plainUnits))
+	use := func(units int, more string) string {
+		return fmt.Sprintf(`{"key":%q,"units":%d%s}`, c.successor.Secret, units, more)
+	}
+	ask("meter", use(eventUnits, `,"event_id":"only"`), eventUnits)
+	_, c.meterAttempts = ask("meter", use(plainUnits, ""), plainUnits)
+	reserved, _ := ask("reservations", use(settledUnits+1, `,"event_id":"job"`), 0)
+	ask("reservations/"+apitest.Decode[apitypes.Reservation](reserved).ReservationID+"/settle", fmt.Sprintf(`{"units":%d}`, settledUnits), settledUnits)
 
 	response, attempts := l.insist(nodes, func(n *node) *apitest.Client { return n.Gate.As(c.successor.Secret) }, "/v1/echo/hi", "{}")
-	response.Want(http.StatusOK)
+	c.charged[response.Want(http.StatusOK).Header.Get("X-Request-Id")] = proxyPrice
 	c.callAttempts = attempts
 }
 

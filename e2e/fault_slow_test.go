@@ -45,6 +45,7 @@ func TestFaultSlowClients(t *testing.T) {
 	}{
 		{"API", head("POST /v1/keys", key), 80},
 		{"GATE", head("POST /service/v1/meter", l.serviceToken), 80},
+		{"GATE", head("POST /v1/echo/hi", key), 40},
 		{"BOARD", head("POST "+l.thread, ""), 80},
 		{"SITE", head("POST /login", ""), 1100},
 	} {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -44,11 +45,13 @@ func TestWallThenTopUpThenServed(t *testing.T) {
 type spender struct {
 	platformtest.Account
 	answered, inDoubt atomic.Int64
+	// requestIDs has those of the calls that were answered.
+	requestIDs sync.Map
 }
 
 // spendWhile calls the proxy and the meter from many goroutines for as long as
 // trouble runs, then holds each account's charges against what its caller saw.
-func spendWhile(n *node, trouble func(progress func())) {
+func spendWhile(d *deployment, n *node, trouble func(progress func())) {
 	t, service := n.t, n.run("product", "token", "counter")
 	spenders := make([]*spender, 4)
 	for i := range spenders {
@@ -71,6 +74,7 @@ func spendWhile(n *node, trouble func(progress func())) {
 				switch response, err := client.Try(http.MethodPost, path, `{"key":"`+s.Key.Secret+`"}`); {
 				case err == nil && response.Status == http.StatusOK:
 					s.answered.Add(1)
+					s.requestIDs.Store(response.Header.Get("X-Request-Id"), nil)
 				case errors.Is(err, syscall.ECONNREFUSED):
 					time.Sleep(20 * time.Millisecond)
 				default:
@@ -88,6 +92,7 @@ func spendWhile(n *node, trouble func(progress func())) {
 		})
 	}()
 
+	pool := testdb.Open(t, d.DatabaseURL)
 	for _, s := range spenders {
 		// The pool may still hold a connection that was cut.
 		var usage *apitest.Response
@@ -99,14 +104,21 @@ func spendWhile(n *node, trouble func(progress func())) {
 		t.Logf("answered %d, in doubt %d, charged %d", s.answered.Load(), s.inDoubt.Load(), charged)
 		assert.GreaterOrEqual(t, charged, s.answered.Load())
 		assert.LessOrEqual(t, charged, s.answered.Load()+s.inDoubt.Load())
+
+		recorded := records(t, pool, s.ID)
+		assert.Len(t, recorded, int(charged))
+		for id := range s.requestIDs.Range {
+			require.EqualValues(t, 1, recorded[fmt.Sprint(id)], "the record of %s", id)
+		}
 	}
 	n.run("audit")
 }
 
 func TestKillUnderLoadLosesNoCharge(t *testing.T) {
 	t.Parallel()
-	n := newDeployment(t, catalogue(t, meteredProduct, proxied(t, "weather", 1, answerOK))).node().start()
-	spendWhile(n, func(progress func()) {
+	d := newDeployment(t, catalogue(t, meteredProduct, proxied(t, "weather", 1, answerOK)))
+	n := d.node().start()
+	spendWhile(d, n, func(progress func()) {
 		for range 10 {
 			progress()
 			n.kill()
@@ -120,7 +132,7 @@ func TestCutCommitsChargeOnce(t *testing.T) {
 	d := newDeployment(t, catalogue(t, meteredProduct, proxied(t, "weather", 1, answerOK)))
 	link := testdb.NewLink(t, d.DatabaseURL)
 	n := d.node("DATABASE_URL="+link.URL, "ROLES=api,gate").start()
-	spendWhile(n, func(progress func()) {
+	spendWhile(d, n, func(progress func()) {
 		for range 10 {
 			progress()
 			link.LoseReplies(1)

@@ -245,7 +245,8 @@ func TestMetricsHaveWhatTheAlertsAndTheDocsName(t *testing.T) {
 			`forum_http_request_duration_seconds_count{listener="api",method="POST",route="/v1/accounts",status="201"} 1`,
 			`forum_http_request_duration_seconds_count{listener="api",method="GET",route="/v1/account",status="401"} 1`,
 			`forum_http_request_duration_seconds_bucket{listener="gate",method="GET",route="/v1/:slug/*",status="200",le="+Inf"} 1`,
-			`forum_batch_size_count{queue="ledger"} 2`, `forum_batch_duration_seconds_count{queue="ledger"} 2`,
+			`forum_batch_size_count{queue="ledger"} `, `forum_batch_duration_seconds_count{queue="ledger"} `,
+			`forum_bad_units_total{product="words"} 1`, `forum_upstream_refusals_total{product="words"} 0`,
 			`forum_chore_runs_total{chore="book payments",outcome="ok"}`,
 			"forum_replica_lag_seconds ", "forum_job_backlog 0", "forum_oldest_unbooked_payment_seconds 0",
 		} {

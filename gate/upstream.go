@@ -51,6 +51,9 @@ func (g *Gate) newUpstream(record catalogue.Product) *upstream {
 	for name, value := range config.Headers {
 		u.headers.Set(name, expand(value))
 	}
+	// An alert on a counter's increase would miss its first one.
+	upstreamRefusals.WithLabelValues(u.slug)
+	badUnits.WithLabelValues(u.slug)
 	if u.builtin {
 		u.transport = web.Local{Handler: g.Builtin}
 		return u
