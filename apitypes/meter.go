@@ -23,8 +23,8 @@ func (u *Units) UnmarshalJSON(data []byte) error {
 // KeyUse is what a product says when its caller uses it.
 type KeyUse struct {
 	Key     string  `json:"key" jsonschema:"The caller's key."`
-	Units   *Units  `json:"units,omitzero" jsonschema:"How much is used, from 0 to 1000000000. By default 1."`
-	EventID *string `json:"event_id,omitzero" jsonschema:"Your name for this use, of 1 to 255 bytes. For 24 hours a repeat gets the first answer, and changes nothing."`
+	Units   *Units  `json:"units,omitzero" minimum:"0" maximum:"1000000000" default:"1" jsonschema:"How much is used."`
+	EventID *string `json:"event_id,omitzero" minLength:"1" maxLength:"255" jsonschema:"Your name for this use, of 1 to 255 bytes. For 24 hours a repeat gets the first answer, and changes nothing."`
 }
 
 // MeterRequest charges a key.
@@ -36,22 +36,30 @@ type MeterRequest struct {
 // ReserveRequest sets a key's credits aside.
 type ReserveRequest struct {
 	KeyUse
-	ExpiresInSeconds *int64 `json:"expires_in_seconds,omitzero" jsonschema:"When the credits are released unless the reservation has been settled: 1 to 86400, and by default 600."`
+	ExpiresInSeconds *int64 `json:"expires_in_seconds,omitzero" minimum:"1" maximum:"86400" default:"600" jsonschema:"When the credits are released unless the reservation has been settled."`
 }
 
 // SettleRequest charges a reservation, and releases the rest of it.
 type SettleRequest struct {
-	Units *Units `json:"units" jsonschema:"How much was used, from 0 to 1000000000. With 0, everything is released."`
+	ReservationID string `json:"-"`
+	Units         *Units `json:"units" minimum:"0" maximum:"1000000000" jsonschema:"How much was used. With 0, everything is released."`
 }
 
 // Allowance says that a key has been accepted, and what that has cost it.
 type Allowance struct {
-	Allowed          bool   `json:"allowed"`
+	Allowed          bool   `json:"allowed" jsonschema:"Always true."`
 	AccountID        string `json:"account_id"`
 	KeyID            string `json:"key_id"`
-	Tier             Tier   `json:"tier"`
-	CreditsCharged   int64  `json:"credits_charged"`
+	Tier             Tier   `json:"tier" enum:"untrusted,verified"`
+	CreditsCharged   int64  `json:"credits_charged" jsonschema:"For a repeated event, what it was charged the first time."`
 	RemainingCredits int64  `json:"remaining_credits"`
+}
+
+// Refusal says that a key has not been accepted, and what to tell its holder.
+type Refusal struct {
+	Allowed bool  `json:"allowed" jsonschema:"Always false."`
+	Status  int   `json:"status" jsonschema:"The HTTP status to answer the caller with."`
+	Error   Error `json:"error"`
 }
 
 // Reservation is an allowance whose credits are set aside, and not yet charged.
@@ -69,4 +77,10 @@ type Settlement struct {
 	KeyID            string `json:"key_id"`
 	CreditsCharged   int64  `json:"credits_charged"`
 	RemainingCredits int64  `json:"remaining_credits"`
+}
+
+// ReportRequest is a product's own word on its health.
+type ReportRequest struct {
+	Status string `json:"status" enum:"operational,degraded,outage"`
+	Note   string `json:"note,omitempty" maxLength:"500" jsonschema:"Shown to the public."`
 }

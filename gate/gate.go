@@ -7,7 +7,6 @@ package gate
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -30,9 +29,6 @@ import (
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/ledger"
 )
-
-//go:embed openapi.json
-var openAPI []byte
 
 var replicaLag = promauto.NewGauge(prometheus.GaugeOpts{
 	Name: "forum_replica_lag_seconds", Help: "Time since this gate last heard from the entitlement master. Past 10 it answers 503.",
@@ -104,22 +100,6 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 		g.products[record.Slug] = p
 	}
 	return g, g.sync(ctx)
-}
-
-// Handler returns the gate's router.
-func (g *Gate) Handler() *echo.Echo {
-	e := web.NewRouter(web.Options{Name: "gate", SpecURL: g.Links.Gate + "/openapi.json", Log: g.Log, Render: g.renderer()})
-	methods := []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions}
-	e.Match(methods, "/v1/:slug", g.proxy)
-	e.Match(methods, "/v1/:slug/*", g.proxy)
-	e.POST("/service/v1/meter", g.meter)
-	e.POST("/service/v1/reservations", g.reserve)
-	e.POST("/service/v1/reservations/:id/settle", g.settle)
-	e.POST("/service/v1/reports", g.report)
-	e.GET("/healthz", web.Healthy)
-	e.GET("/openapi.json", web.ServeSpec(openAPI, "http://127.0.0.1:8082", g.Links.Gate))
-	e.GET(links.BoardSpecPath, g.builtinSpec)
-	return e
 }
 
 // renderer answers with an error. One can hold an account's pay link, so no cache may keep it.

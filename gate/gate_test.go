@@ -215,6 +215,10 @@ func (s *shop) eventually(condition func() bool) {
 	require.Eventually(s.t, condition, patience, 10*time.Millisecond)
 }
 
+func TestOpenAPIFileIsCurrent(t *testing.T) {
+	newShop(t, nil, 0).SameDocument("openapi.json", "http://127.0.0.1:8082")
+}
+
 func TestDocumentMatchesRouter(t *testing.T) {
 	s := newShop(t, nil, 0)
 	s.SameRoutes(s.gate.Handler())

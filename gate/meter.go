@@ -1,12 +1,11 @@
 package gate
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strconv"
 	"strings"
-
-	"github.com/labstack/echo/v4"
 
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/catalogue"
@@ -17,41 +16,16 @@ import (
 )
 
 const (
-	maxServiceBody  = 64 << 10
 	maxEventIDBytes = 255
 	// maxRequestCredits is as much as can be bought or granted at once.
 	maxRequestCredits = 1_000_000_000_000
 )
 
-type meterRefused struct {
-	Allowed bool           `json:"allowed"`
-	Status  int            `json:"status"`
-	Error   apitypes.Error `json:"error"`
-}
-
-// serviceRequest reads what a product sends. A mistyped field must not become a
-// wrong charge, so unknown ones are refused.
-func serviceRequest[T any](g *Gate, c echo.Context) (p *product, request T, err error) {
-	if p, err = g.callingProduct(c.Request().Header); err != nil {
-		return nil, request, err
-	}
-	body, err := web.ReadBody(c, maxServiceBody)
-	if err != nil {
-		return nil, request, err
-	}
-	request, err = web.Decode[T](body, web.Strict)
-	return p, request, err
-}
-
 // meter checks and charges a key for a product that has its own front door.
-func (g *Gate) meter(c echo.Context) error {
-	p, request, err := serviceRequest[apitypes.MeterRequest](g, c)
+func (g *Gate) meter(_ context.Context, s service, request apitypes.MeterRequest) (none apitypes.Allowance, repeated bool, err error) {
+	u, err := newUse(s, request.KeyUse, strconv.FormatBool(request.Served))
 	if err != nil {
-		return err
-	}
-	u, err := newUse(c, p, request.KeyUse, strconv.FormatBool(request.Served))
-	if err != nil {
-		return err
+		return none, false, err
 	}
 	u.served = request.Served
 	receipt, err := g.decide(&u, func() (ledger.Receipt, error) {
@@ -60,21 +34,20 @@ func (g *Gate) meter(c echo.Context) error {
 		case u.served:
 			return owed(g.charger.ChargeServed(call, u.event))
 		case u.units == 0:
-			u.credits = min(1, p.Pricing.Ceiling())
+			u.credits = min(1, s.Pricing.Ceiling())
 			return g.charger.Check(u.key.AccountID, u.credits)
 		}
 		return g.charger.Charge(call, u.event)
 	})
 	if err != nil {
-		return g.relay(c, err)
+		return none, false, err
 	}
-	return web.JSON(c, http.StatusOK, u.allowance(receipt.Credits, receipt.Remaining))
+	return u.allowance(receipt.Credits, receipt.Remaining), receipt.Verdict == ledger.Repeated, nil
 }
 
 // use is a product's request about one of its callers.
 type use struct {
-	c              echo.Context
-	product        *product
+	service
 	secret         string
 	units, credits int64
 	// served says that the work is done, and so is owed whatever has become of the key.
@@ -88,12 +61,12 @@ type use struct {
 
 // newUse checks and prices a request. rest stands for the fields of it that a repeat
 // must keep, besides the key and the units.
-func newUse(c echo.Context, p *product, request apitypes.KeyUse, rest string) (u use, err error) {
-	u = use{c: c, product: p, secret: strings.TrimSpace(request.Key), units: 1}
+func newUse(s service, request apitypes.KeyUse, rest string) (u use, err error) {
+	u = use{service: s, secret: strings.TrimSpace(request.Key), units: 1}
 	if request.Units != nil {
 		u.units = int64(*request.Units)
 	}
-	if u.credits, err = priceOf(p.Pricing, u.units); err != nil || request.EventID == nil {
+	if u.credits, err = priceOf(s.Pricing, u.units); err != nil || request.EventID == nil {
 		return u, err
 	}
 	if *request.EventID == "" || len(*request.EventID) > maxEventIDBytes {
@@ -160,26 +133,19 @@ func (g *Gate) decide(u *use, ask func() (ledger.Receipt, error)) (receipt ledge
 	case receipt.Verdict == ledger.Conflicting:
 		return receipt, envelope.Invalid("This event_id was used with another key, route or body. Repeat that request exactly, or send a new event_id.")
 	}
-	markRepeat(u.c, receipt)
 	return receipt, g.refusalOf(receipt, key.AccountID, u.credits)
-}
-
-func markRepeat(c echo.Context, receipt ledger.Receipt) {
-	if receipt.Verdict == ledger.Repeated {
-		c.Response().Header().Set(web.HeaderReplayed, "true")
-	}
 }
 
 func (u *use) allowance(charged, remaining int64) apitypes.Allowance {
 	return apitypes.Allowance{Allowed: true, AccountID: u.key.AccountID, KeyID: u.key.KeyID, Tier: u.key.Tier, CreditsCharged: charged, RemainingCredits: remaining}
 }
 
-// relay answers a product that asked well, and whose caller is refused. Any other
-// error is the product's own.
-func (g *Gate) relay(c echo.Context, err error) error {
+// relay returns the answer for a product that asked well, and whose caller is
+// refused. Any other error is the product's own.
+func (g *Gate) relay(s service, err error) *apitypes.Refusal {
 	refusal, ok := errors.AsType[*envelope.Error](err)
 	if !ok || refusal.Code == envelope.InvalidParams || refusal.Code == envelope.Unavailable {
-		return err
+		return nil
 	}
-	return web.JSON(c, http.StatusOK, meterRefused{Status: envelope.Status(refusal.Code), Error: refusal.Body(g.Links.Site, web.RequestID(c))})
+	return &apitypes.Refusal{Status: envelope.Status(refusal.Code), Error: refusal.Body(g.Links.Site, web.RequestID(s.c))}
 }

@@ -3,18 +3,17 @@ package gate
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"sync/atomic"
 	"time"
 
+	"github.com/labstack/echo/v4"
 	"github.com/maypok86/otter/v2"
 
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/keyring"
 	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/internal/token"
-	"forum.bot/forum/internal/web"
 )
 
 func serviceTokens(key keyring.Key) token.Kind { return token.Kind{Audience: "service", Key: key} }
@@ -81,15 +80,20 @@ func (s *services) slugOf(signed string) (string, bool) {
 	return found.Product, found.Number >= (*s.firstValid.Load())[found.Product]
 }
 
-// callingProduct returns the product whose service token a request bears.
-func (g *Gate) callingProduct(header http.Header) (*product, error) {
-	slug, ok := g.services.slugOf(web.Bearer(header))
+// service is a product that has shown its token, in one request.
+type service struct {
+	*product
+	c echo.Context
+}
+
+func (g *Gate) authenticateService(c echo.Context, serviceToken string) (service, error) {
+	slug, ok := g.services.slugOf(serviceToken)
 	if !ok {
-		return nil, envelope.New(envelope.InvalidKey, "The bearer must be the product's service token, from `forumd product token`, and not revoked. A caller's key goes in the body.")
+		return service{}, envelope.New(envelope.InvalidKey, "The bearer must be the product's service token, from `forumd product token`, and not revoked. A caller's key goes in the body.")
 	}
 	p := g.products[slug]
 	if p == nil {
-		return nil, envelope.New(envelope.NotFound, "This token is for %s, which is not an active product in this gate's catalogue.", slug)
+		return service{}, envelope.New(envelope.NotFound, "This token is for %s, which is not an active product in this gate's catalogue.", slug)
 	}
-	return p, nil
+	return service{p, c}, nil
 }

@@ -23,16 +23,27 @@ import (
 func (api *API) Describe(method, path string, description Description) {
 	responses := api.refusalResponses(description.Refusals)
 	for status, response := range description.Responses {
-		own := *response
-		own.Headers = maps.Clone(own.Headers)
-		own.addHeader("X-Request-Id")
-		responses[status] = &own
+		responses[status] = withRequestID(*response)
 	}
 	description.Responses = responses
 	if api.paths[path] == nil {
 		api.paths[path] = map[string]*Description{}
 	}
 	api.paths[path][strings.ToLower(method)] = &description
+}
+
+// Share names a response that several routes have, and returns a reference to it.
+func (api *API) Share(name string, response Response) *Response {
+	api.responses[name] = withRequestID(response)
+	return &Response{Ref: "#/components/responses/" + name}
+}
+
+func withRequestID(response Response) *Response {
+	if response.Ref == "" {
+		response.Headers = maps.Clone(response.Headers)
+		response.addHeader("X-Request-Id")
+	}
+	return &response
 }
 
 // JSON returns the content of a body that is JSON, and is like the example.
@@ -43,7 +54,7 @@ func JSON[T any](api *API, example T) map[string]Media {
 func (e *endpoint[Caller, In, Out]) describe() Description {
 	d := Description{
 		Name: e.Name, Tags: []string{e.Tag}, Summary: e.Summary, Description: e.Description,
-		Security: Bearers(e.Access.Bearers...), Responses: map[string]*Response{}, Refusals: Refusals{},
+		Security: AnyOf(e.Access.Credentials...), Responses: map[string]*Response{}, Refusals: Refusals{},
 	}
 	for _, refusals := range []Refusals{e.api.config.Refusals, e.Access.Refusals, e.Refusals} {
 		maps.Copy(d.Refusals, refusals)
@@ -61,6 +72,9 @@ func (e *endpoint[Caller, In, Out]) describe() Description {
 		response := &Response{Description: answer.Description}
 		if !e.bodiless {
 			schema := e.api.Schema(cmp.Or(answer.Schema, reflect.TypeFor[Out]()))
+			if e.Relay != nil {
+				schema = &jsonschema.Schema{OneOf: []*jsonschema.Schema{schema, e.api.Schema(reflect.TypeFor[apitypes.Refusal]())}}
+			}
 			response.Content = map[string]Media{echo.MIMEApplicationJSON: {Schema: schema, Example: Example(answer.Example)}}
 		}
 		if e.RunIdempotent != nil {
@@ -94,8 +108,8 @@ func (api *API) refusalResponses(refusals Refusals) map[string]*Response {
 		if asksToWait(entries[0]) {
 			response.addHeader("Retry-After")
 		}
-		if name := strings.Join(codes, "-"); shared {
-			api.refusals[name], response = response, &Response{Ref: "#/components/responses/" + name}
+		if shared {
+			response = api.Share(strings.Join(codes, "-"), *response)
 		}
 		responses[strconv.Itoa(status)] = response
 	}
@@ -119,6 +133,13 @@ func ExampleError(refusal *envelope.Error) apitypes.Error {
 	return refusal.Body("https://example.com", "req_9k2m4p6r8t0v2a1b3c5d")
 }
 
+// DocumentResponse describes an answer that is an OpenAPI document.
+func DocumentResponse(description string) *Response {
+	return &Response{Description: description, Content: map[string]Media{
+		echo.MIMEApplicationJSON: {Schema: &jsonschema.Schema{Type: "object"}, Example: []byte(`{"openapi":"3.1.0"}`)},
+	}}
+}
+
 // AddBasics serves the two routes that every listener has, under a tag: /healthz,
 // and /openapi.json with the document as it is at its first request.
 func (api *API) AddBasics(tag string) {
@@ -134,8 +155,6 @@ func (api *API) AddBasics(tag string) {
 	document := sync.OnceValue(api.Document)
 	api.Handle(http.MethodGet, "/openapi.json", Description{
 		Name: "getOpenAPI", Tags: []string{tag}, Summary: "Read this document", Refusals: malformed,
-		Responses: map[string]*Response{"200": {Description: "The document, with this deployment's URL.", Content: map[string]Media{
-			echo.MIMEApplicationJSON: {Schema: &jsonschema.Schema{Type: "object"}, Example: []byte(`{"openapi":"3.1.0"}`)},
-		}}},
+		Responses: map[string]*Response{"200": DocumentResponse("The document, with this deployment's URL.")},
 	}, func(c echo.Context) error { return web.Blob(c, http.StatusOK, echo.MIMEApplicationJSON, document()) })
 }

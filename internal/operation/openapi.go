@@ -37,7 +37,7 @@ type Description struct {
 	Description string   `json:"description,omitempty"`
 	// Tool names the MCP tool that does the same.
 	Tool string `json:"x-mcp-tool,omitempty"`
-	// Security lists the bearers that will do. See [Bearers].
+	// Security lists the credentials that will do. See [AnyOf].
 	Security   []map[string][]string `json:"security"`
 	Parameters []Parameter           `json:"parameters,omitempty"`
 	Body       *RequestBody          `json:"requestBody,omitzero"`
@@ -93,9 +93,9 @@ func Example[T any](value T) jsontext.Value {
 	return must(json.Marshal(value, json.Deterministic(true)))
 }
 
-// Bearers returns the [Description.Security] that any one of the bearers meets.
+// AnyOf returns the [Description.Security] that any one of the credentials meets.
 // The empty name stands for no credential.
-func Bearers(names ...string) []map[string][]string {
+func AnyOf(names ...string) []map[string][]string {
 	security := make([]map[string][]string, len(names))
 	for i, name := range names {
 		if name != "" {
@@ -112,7 +112,7 @@ type document struct {
 	Tags       []Tag                              `json:"tags,omitempty"`
 	Paths      map[string]map[string]*Description `json:"paths"`
 	Components struct {
-		SecuritySchemes map[string]securityScheme     `json:"securitySchemes,omitempty"`
+		SecuritySchemes map[string]SecurityScheme     `json:"securitySchemes,omitempty"`
 		Headers         map[string]Parameter          `json:"headers"`
 		Responses       map[string]*Response          `json:"responses,omitempty"`
 		Schemas         map[string]*jsonschema.Schema `json:"schemas,omitempty"`
@@ -123,10 +123,18 @@ type server struct {
 	URL string `json:"url"`
 }
 
-type securityScheme struct {
-	Type        string `json:"type"`
-	Scheme      string `json:"scheme"`
-	Description string `json:"description"`
+// SecurityScheme describes a kind of credential.
+type SecurityScheme struct {
+	Type        string   `json:"type"`
+	Scheme      string   `json:"scheme,omitempty"`
+	In          Location `json:"in,omitempty"`
+	Name        string   `json:"name,omitempty"`
+	Description string   `json:"description"`
+}
+
+// Bearer describes a credential that is sent as Authorization: Bearer.
+func Bearer(description string) SecurityScheme {
+	return SecurityScheme{Type: "http", Scheme: "bearer", Description: description}
 }
 
 // sharedHeaders are those that many responses refer to.
@@ -146,10 +154,7 @@ func (r *Response) addHeader(shared string) {
 // Document returns the OpenAPI document of all that has been added so far.
 func (api *API) Document() []byte {
 	d := document{OpenAPI: "3.1.0", Info: api.config.Info, Servers: []server{{api.config.BaseURL}}, Tags: api.config.Tags, Paths: api.paths}
-	d.Components.Headers, d.Components.Responses, d.Components.Schemas = sharedHeaders, api.refusals, api.schemas.named
-	d.Components.SecuritySchemes = map[string]securityScheme{}
-	for name, description := range api.config.Bearers {
-		d.Components.SecuritySchemes[name] = securityScheme{Type: "http", Scheme: "bearer", Description: description}
-	}
+	d.Components.Headers, d.Components.Responses, d.Components.Schemas = sharedHeaders, api.responses, api.schemas.named
+	d.Components.SecuritySchemes = api.config.Credentials
 	return append(must(json.Marshal(d, json.Deterministic(true), jsontext.WithIndent("  "))), '\n')
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/mcphttp"
 )
@@ -22,8 +23,8 @@ import (
 type Config struct {
 	Info Info
 	Tags []Tag
-	// Bearers describes each kind of credential, by the name that [Access] knows it by.
-	Bearers map[string]string
+	// Credentials describes each kind of credential, by the name that [Access] knows it by.
+	Credentials map[string]SecurityScheme
 	// Components names and describes schemas. Any other exported struct gets its Go name.
 	Components map[reflect.Type]Component
 	// Refusals are those that any operation may meet.
@@ -45,15 +46,15 @@ type API struct {
 	router  *echo.Echo
 	paths   map[string]map[string]*Description
 	schemas schemas
-	// refusals are the error responses that operations share, by name.
-	refusals map[string]*Response
+	// responses are those that operations share, by name.
+	responses map[string]*Response
 }
 
 // New returns an API with no operations yet, which adds its routes to router.
 func New(router *echo.Echo, config Config) *API {
 	return &API{
 		config: config, router: router, schemas: newSchemas(config.Components),
-		paths: map[string]map[string]*Description{}, refusals: map[string]*Response{},
+		paths: map[string]map[string]*Description{}, responses: map[string]*Response{},
 	}
 }
 
@@ -63,8 +64,8 @@ type Refusals map[envelope.Code]string
 
 // Access says who may call an operation. Caller is what the operation is told of them.
 type Access[Caller any] struct {
-	// Bearers are the kinds of credential that will do. With none, anyone may call.
-	Bearers []string
+	// Credentials are the kinds that will do. With none, anyone may call.
+	Credentials []string
 	// Authenticate finds the caller. The credential is the request's bearer or, over
 	// MCP, the tool's api_key argument, and is empty if there is neither.
 	Authenticate func(c echo.Context, credential string) (Caller, error)
@@ -96,6 +97,11 @@ type Operation[Caller, In, Out any] struct {
 	Run           func(context.Context, Caller, In) (Out, error)
 	RunIdempotent func(context.Context, Caller, In) (out Out, replayed bool, err error)
 
+	// Relay is for a route whose caller asks on behalf of someone else. It returns
+	// the body for an error that refuses that someone, which is answered as a success
+	// is, or else nil.
+	Relay func(Caller, error) *apitypes.Refusal
+
 	// Tool, if set, offers the operation over MCP too.
 	Tool *Tool[In]
 	// Middleware wraps the route and the tool alike.
@@ -119,6 +125,11 @@ type Answer[Out any] struct {
 	If func(Out) bool
 	// Schema, if set, is the type that describes this answer better than Out does.
 	Schema reflect.Type
+}
+
+// Answers returns the [Operation.Answers] of one that succeeds in only one way.
+func Answers[Out any](status int, description string, example Out) []Answer[Out] {
+	return []Answer[Out]{{Status: status, Description: description, Example: example}}
 }
 
 // None is the input or the output of an operation that has none. As an output,

@@ -46,7 +46,7 @@ type Found struct {
 }
 
 var clerks = operation.Access[string]{
-	Bearers: []string{"clerk"}, Refusals: operation.Refusals{envelope.InvalidKey: ""},
+	Credentials: []string{"clerk"}, Refusals: operation.Refusals{envelope.InvalidKey: ""},
 	Authenticate: func(_ echo.Context, credential string) (string, error) {
 		if credential != "kim" {
 			return "", envelope.New(envelope.InvalidKey, "Unknown clerk.")
@@ -65,8 +65,8 @@ func newWarehouse(baseURL string, strict bool) *echo.Echo {
 	tools := mcphttp.New(mcphttp.Options{Name: "test", BaseURL: baseURL, MaxBodyBytes: 1 << 10, Timeout: time.Minute, Render: render})
 	tools.Mount(router)
 	api := operation.New(router, operation.Config{
-		Info:    operation.Info{Title: "Warehouse", Version: "1", License: operation.License{Name: "MIT", Identifier: "MIT"}},
-		Bearers: map[string]string{"clerk": "A name."}, Refusals: operation.Refusals{envelope.InvalidParams: ""},
+		Info:        operation.Info{Title: "Warehouse", Version: "1", License: operation.License{Name: "MIT", Identifier: "MIT"}},
+		Credentials: map[string]operation.SecurityScheme{"clerk": operation.Bearer("A name.")}, Refusals: operation.Refusals{envelope.InvalidParams: ""},
 		BaseURL: baseURL, MaxBodyBytes: 1 << 10, Strict: strict, Tools: tools,
 	})
 	api.AddBasics("All")

@@ -47,7 +47,7 @@ func (e *endpoint[Caller, In, Out]) serve(c echo.Context) error {
 	}
 	out, replayed, err := e.run(c.Request().Context(), caller, in)
 	if err != nil {
-		return err
+		return e.relay(c, caller, err)
 	}
 	if replayed {
 		c.Response().Header().Set(web.HeaderReplayed, "true")
@@ -56,6 +56,15 @@ func (e *endpoint[Caller, In, Out]) serve(c echo.Context) error {
 		return c.NoContent(e.status(out))
 	}
 	return web.JSON(c, e.status(out), out)
+}
+
+func (e *endpoint[Caller, In, Out]) relay(c echo.Context, caller Caller, err error) error {
+	if e.Relay != nil {
+		if refusal := e.Relay(caller, err); refusal != nil {
+			return web.JSON(c, e.Answers[len(e.Answers)-1].Status, refusal)
+		}
+	}
+	return err
 }
 
 // run is what the route and the tool have in common.

@@ -102,14 +102,14 @@ func (e *endpoint[Caller, In, Out]) inputSchema(body reflect.Type) *jsonschema.S
 			schema.Required = append(schema.Required, param.argumentName())
 		}
 	}
-	if len(e.Access.Bearers) > 0 {
+	if len(e.Access.Credentials) > 0 {
 		add(keyArgumentName, inlineSchema(reflect.TypeFor[KeyArgument]()).Properties[keyArgumentName])
 	}
 	return schema
 }
 
 func (e *endpoint[Caller, In, Out]) readArguments(arguments toolArguments, body *Arguments[In]) (in In, key KeyArgument, err error) {
-	if len(e.Access.Bearers) > 0 {
+	if len(e.Access.Credentials) > 0 {
 		if key.APIKey, err = take(arguments, keyArgumentName, false); err != nil {
 			return in, key, err
 		}

@@ -32,7 +32,7 @@ func (s *server) addAccounts() {
 			idempotencyKey(platform.SignupIdempotency, func(r *apitypes.SignupRequest) *string { return &r.IdempotencyKey }),
 		},
 		Body: &operation.Body[apitypes.SignupRequest]{Example: signUpArguments{exampleEmail, exampleTerms}.request()},
-		Answers: answer(http.StatusCreated, "The account, its first key and its grant.", apitypes.SignupResponse{
+		Answers: operation.Answers(http.StatusCreated, "The account, its first key and its grant.", apitypes.SignupResponse{
 			Account: apitypes.NewAccount{AccountID: exampleAccountID, Tier: apitypes.Untrusted, TermsVersion: exampleTerms, CreatedAt: exampleTime},
 			Key:     exampleIssuedKey, Grant: apitypes.Grant{Credits: 1000},
 		}),
@@ -52,7 +52,7 @@ func (s *server) addAccounts() {
 		Method: http.MethodGet, Path: "/v1/account", Tag: tagAccount,
 		Summary:     "Read the account's tier, scope and balance",
 		Description: "Returns the account's tier, the products that it may call, and the credits left.",
-		Answers: answer(http.StatusOK, "The account.", apitypes.AccountView{
+		Answers: operation.Answers(http.StatusOK, "The account.", apitypes.AccountView{
 			AccountID: exampleAccountID, Tier: apitypes.Untrusted, TermsVersion: exampleTerms,
 			Entitlements: apitypes.Entitlements{Scope: []string{"agentboard"}, Budget: apitypes.Budget{RemainingCredits: 1000}},
 		}),
@@ -65,7 +65,7 @@ func (s *server) addAccounts() {
 		Method: http.MethodGet, Path: "/v1/account/usage", Tag: tagAccount,
 		Summary:     "Read 30 days of usage, and where the balance came from",
 		Description: "It includes every call that has been answered.",
-		Answers: answer(http.StatusOK, "Usage and balance.", apitypes.UsageView{
+		Answers: operation.Answers(http.StatusOK, "Usage and balance.", apitypes.UsageView{
 			Usage: []apitypes.Usage{{Day: "2026-09-01", Product: "agentboard", KeyID: exampleKeyID, Outcome: apitypes.OK, Calls: 12, Credits: 12}},
 			Balance: apitypes.BalanceHistory{
 				Balance: exampleBalance,
@@ -83,7 +83,7 @@ func (s *server) addAccounts() {
 		Summary:     "List what has happened to the account",
 		Description: "Keys, logins, payments and the seller's actions, newest first. before may be the number of any event.",
 		Paging:      paged(platform.DefaultPageSize, func(list *apitypes.EventList) *apitypes.Page { return &list.Page }),
-		Answers: answer(http.StatusOK, "One page.", apitypes.EventList{Events: []apitypes.Event{
+		Answers: operation.Answers(http.StatusOK, "One page.", apitypes.EventList{Events: []apitypes.Event{
 			{Number: 1, Type: apitypes.EventAccountOpened, Subject: exampleKeyID, Actor: "signup", RequestID: "req_9k2m4p6r8t0v2a1b3c5d", OccurredAt: exampleTime},
 		}}),
 		Run: s.core.ListEvents,
@@ -101,7 +101,7 @@ func (s *server) addAccounts() {
 			Request: func(r *apitypes.InspectRequest) *apitypes.PageRequest { return &r.PageRequest },
 			Page:    func(details *apitypes.AccountDetails) *apitypes.Page { return &details.Page },
 		},
-		Answers: answer(http.StatusOK, "The account and its keys.", apitypes.AccountDetails{KeyList: exampleKeys, Profile: apitypes.Profile{
+		Answers: operation.Answers(http.StatusOK, "The account and its keys.", apitypes.AccountDetails{KeyList: exampleKeys, Profile: apitypes.Profile{
 			AccountID: exampleAccountID, Email: exampleEmail, Tier: apitypes.Untrusted, TermsVersion: exampleTerms, CreatedAt: exampleTime,
 			Balance: exampleBalance, LowBalanceThreshold: 100,
 		}}),

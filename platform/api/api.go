@@ -73,7 +73,9 @@ func New(core *platform.Core, proxies web.Proxies, gateURL string) *echo.Echo {
 			{Name: tagLogin, Description: "How an owner gets in."},
 			{Name: tagOperator, Description: "For the seller's support tools."},
 		},
-		Bearers:  map[string]string{keyBearer: "A key, from signup or from issuing one.", sessionBearer: "The token of an owner's session."}, //nolint:gosec // Descriptions, not credentials.
+		Credentials: map[string]operation.SecurityScheme{
+			keyBearer: operation.Bearer("A key, from signup or from issuing one."), sessionBearer: operation.Bearer("The token of an owner's session."),
+		},
 		Refusals: operation.Refusals{envelope.InvalidParams: "", envelope.InternalError: "", envelope.Unavailable: ""},
 		Components: map[reflect.Type]operation.Component{
 			reflect.TypeFor[catalogue.Listing]():        {Name: "Product"},
@@ -130,17 +132,12 @@ func (s *server) accessTo(action platform.Action) operation.Access[platform.Prin
 		Refusals: operation.Refusals{envelope.InvalidKey: "", envelope.KeyRevoked: "", envelope.KeyExpired: "", envelope.SessionExpired: "", envelope.KeyBlocked: ""},
 	}
 	if action.Allows(platform.RoleKey | platform.RoleOperatorKey) {
-		access.Bearers = append(access.Bearers, keyBearer)
+		access.Credentials = append(access.Credentials, keyBearer)
 	}
 	if action.Allows(platform.RoleOwner) {
-		access.Bearers = append(access.Bearers, sessionBearer)
+		access.Credentials = append(access.Credentials, sessionBearer)
 	}
 	return access
-}
-
-// answer is the one way in which most operations succeed.
-func answer[Out any](status int, description string, example Out) []operation.Answer[Out] {
-	return []operation.Answer[Out]{{Status: status, Description: description, Example: example}}
 }
 
 // paged is the paging of a list whose input is nothing but the page that is wanted.

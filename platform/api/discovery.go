@@ -32,7 +32,7 @@ func (s *server) addDiscovery() {
 		Name: "getIndex", Method: http.MethodGet, Path: "/", Tag: tagDiscovery, Access: s.anyone(),
 		Summary:     "Read the machine root",
 		Description: "Everything an agent needs to sign up, call a product and pay. The site serves the same bytes at /index.json.",
-		Answers:     answer(http.StatusOK, "The index.", exampleIndex),
+		Answers:     operation.Answers(http.StatusOK, "The index.", exampleIndex),
 		Run: func(context.Context, platform.Principal, operation.None) (platform.Index, error) {
 			return s.core.Index(), nil
 		},
@@ -42,7 +42,7 @@ func (s *server) addDiscovery() {
 		Name: "listProducts", Method: http.MethodGet, Path: "/v1/products", Tag: tagDiscovery, Access: s.anyone(),
 		Summary:     "List the products and their prices",
 		Description: "The price here is the price charged. The list does not change while the process runs.",
-		Answers:     answer(http.StatusOK, "The catalogue, and what credits cost.", productList{exampleProducts, exampleMoney}),
+		Answers:     operation.Answers(http.StatusOK, "The catalogue, and what credits cost.", productList{exampleProducts, exampleMoney}),
 		Run: func(context.Context, platform.Principal, operation.None) (productList, error) {
 			return productList{s.core.Products(), s.core.Contracts.Money}, nil
 		},
@@ -67,7 +67,7 @@ func (s *server) addDiscovery() {
 		Summary:     "Read the Terms of service",
 		Description: "A version that has been published can be read for ever.",
 		Params:      []operation.Param[string]{operation.Query("version", "The current version if left out.", exampleTerms, whole[string])},
-		Answers: answer(http.StatusOK, "The Terms.", contracts.Terms{
+		Answers: operation.Answers(http.StatusOK, "The Terms.", contracts.Terms{
 			Version: exampleTerms, Published: "2026-08-24", Title: "Terms of service",
 			Sections: []contracts.Section{{Heading: "Credits", Text: "Calls are paid for in credits."}},
 		}),
@@ -82,7 +82,7 @@ func (s *server) addDiscovery() {
 		Method: http.MethodGet, Path: "/v1/status", Tag: tagDiscovery,
 		Summary:     "Read each product's live health",
 		Description: "A product with no report in the last 60 seconds is degraded, with the detail stale_report.",
-		Answers:     answer(http.StatusOK, "One row for each product.", statusList{[]catalogue.HealthReport{{Slug: "agentboard", Status: catalogue.Operational}}}),
+		Answers:     operation.Answers(http.StatusOK, "One row for each product.", statusList{[]catalogue.HealthReport{{Slug: "agentboard", Status: catalogue.Operational}}}),
 		Run: func(ctx context.Context, p platform.Principal, _ operation.None) (statusList, error) {
 			reports, err := s.core.Status(ctx, p)
 			return statusList{reports}, err

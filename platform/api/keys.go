@@ -23,7 +23,7 @@ func (s *server) addKeys() {
 		Description: "Live keys fill the earliest pages, so by default the first has them all. Revoked ones follow, the last revoked first. " +
 			"Within a page, the newest key is first.",
 		Paging:  paged(platform.KeyPageSize, func(list *apitypes.KeyList) *apitypes.Page { return &list.Page }),
-		Answers: answer(http.StatusOK, "One page.", exampleKeys),
+		Answers: operation.Answers(http.StatusOK, "One page.", exampleKeys),
 		Run:     s.core.ListKeys,
 	})
 
@@ -35,7 +35,7 @@ func (s *server) addKeys() {
 			idempotencyKey(platform.KeyIdempotency, func(r *apitypes.IssueKeyRequest) *string { return &r.IdempotencyKey }),
 		},
 		Body:    &operation.Body[apitypes.IssueKeyRequest]{Example: apitypes.IssueKeyRequest{Name: "crawler"}, Optional: true, Decode: decodeIssueKey},
-		Answers: answer(http.StatusCreated, "The key. No other answer holds its secret.", exampleIssuedKey),
+		Answers: operation.Answers(http.StatusCreated, "The key. No other answer holds its secret.", exampleIssuedKey),
 		Refusals: operation.Refusals{
 			envelope.InvalidParams: "In this order: name is not a string; scopes was sent; budget_cap_credits was sent; name is too long or has control characters; there are too many keys.",
 			envelope.RateLimited:   tooManyNewKeys,
@@ -48,7 +48,7 @@ func (s *server) addKeys() {
 		Summary:     "Revoke a key",
 		Description: "It stops at once on this host, and within a second on the gate. Revoking it again is no error.",
 		Params:      []operation.Param[string]{keyID(whole[string])},
-		Answers:     answer(http.StatusNoContent, "The key is revoked.", operation.None{}),
+		Answers:     operation.Answers(http.StatusNoContent, "The key is revoked.", operation.None{}),
 		Refusals:    operation.Refusals{envelope.NotFound: "This account has no such key."},
 		Run:         operation.WithoutOutput(s.core.RevokeKey),
 	})
@@ -67,7 +67,7 @@ func (s *server) addKeys() {
 			keyID(func(r *apitypes.RotateKeyRequest) *string { return &r.KeyID }),
 			idempotencyKey(platform.KeyIdempotency, func(r *apitypes.RotateKeyRequest) *string { return &r.IdempotencyKey }),
 		},
-		Answers: answer(http.StatusCreated, "The new key. No other answer holds its secret.", exampleIssuedKey),
+		Answers: operation.Answers(http.StatusCreated, "The new key. No other answer holds its secret.", exampleIssuedKey),
 		Refusals: operation.Refusals{
 			envelope.InvalidParams: "The key is not active.", envelope.NotFound: "This account has no such key.", envelope.RateLimited: tooManyNewKeys,
 		},

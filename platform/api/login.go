@@ -17,7 +17,7 @@ func (s *server) addLogin() {
 		Summary:     "Have a login link mailed",
 		Description: "The answer is the same whether or not the address has an account. An address gets 5 an hour and 20 a UTC day.",
 		Body:        &operation.Body[apitypes.LoginRequest]{Example: apitypes.LoginRequest{Email: exampleEmail}},
-		Answers:     answer(http.StatusAccepted, "If the address has an account, a mail follows.", operation.None{}),
+		Answers:     operation.Answers(http.StatusAccepted, "If the address has an account, a mail follows.", operation.None{}),
 		Refusals:    operation.Refusals{envelope.RateLimited: ""},
 		Run:         operation.WithoutOutput(s.core.RequestLogin),
 	})
@@ -27,7 +27,7 @@ func (s *server) addLogin() {
 		Summary:     "Exchange a login link's token for a session",
 		Description: "A link works once, for 15 minutes, and until a newer one is sent.",
 		Body:        &operation.Body[apitypes.SessionRequest]{Example: apitypes.SessionRequest{Token: strings.Repeat("X", 52)}, Decode: decodeSession},
-		Answers: answer(http.StatusCreated, "The session, which lasts 24 hours and cannot be renewed.", apitypes.SessionResponse{
+		Answers: operation.Answers(http.StatusCreated, "The session, which lasts 24 hours and cannot be renewed.", apitypes.SessionResponse{
 			Session: apitypes.Session{Token: "eyJ…", AccountID: exampleAccountID, CreatedAt: exampleTime, ExpiresAt: exampleTime.AddDate(0, 0, 1)},
 		}),
 		Refusals: operation.Refusals{envelope.InvalidKey: "The link is unknown, spent, expired or superseded."},
@@ -38,7 +38,7 @@ func (s *server) addLogin() {
 		Method: http.MethodDelete, Path: "/v1/session", Tag: tagLogin,
 		Summary:     "End the session",
 		Description: "From now on its token answers session_expired.",
-		Answers:     answer(http.StatusNoContent, "The session has ended.", operation.None{}),
+		Answers:     operation.Answers(http.StatusNoContent, "The session has ended.", operation.None{}),
 		Refusals:    operation.Refusals{envelope.InvalidParams: "The credential is a key, not a session."},
 		Run: func(ctx context.Context, p platform.Principal, none operation.None) (operation.None, error) {
 			return none, s.core.LogOut(ctx, p)

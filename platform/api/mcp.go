@@ -45,7 +45,7 @@ func (s *server) describeMCP() {
 		`{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"method not found"}}`)
 
 	s.api.Describe(http.MethodPost, "/mcp", operation.Description{
-		Name: "callMCP", Tags: []string{tagDiscovery}, Security: operation.Bearers("", keyBearer),
+		Name: "callMCP", Tags: []string{tagDiscovery}, Security: operation.AnyOf("", keyBearer),
 		Summary: "Use the platform through MCP",
 		Description: "The Model Context Protocol over stateless streamable HTTP. Its tools are call_product, and those that operations here name in x-mcp-tool. " +
 			"One that needs a key takes it as the bearer or as api_key. A tool's refusal is a tool error whose text is the envelope. " +

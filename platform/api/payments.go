@@ -35,7 +35,7 @@ func (s *server) addPayments() {
 			idempotencyKey(platform.PaymentIdempotency, func(r *apitypes.TopUpRequest) *string { return &r.IdempotencyKey }),
 		},
 		Body:    &operation.Body[apitypes.TopUpRequest]{Example: apitypes.TopUpRequest{AmountMinor: 1000, Currency: "USD"}, Decode: decodeTopUp},
-		Answers: answer(http.StatusCreated, "The payment and its page. A replay shows the payment as it is now.", apitypes.PaymentResponse{Intent: examplePending}),
+		Answers: operation.Answers(http.StatusCreated, "The payment and its page. A replay shows the payment as it is now.", apitypes.PaymentResponse{Intent: examplePending}),
 		Refusals: operation.Refusals{
 			envelope.InvalidParams: "An amount that is malformed, too large or too small (next_action top_up), another currency, or a missing or reused Idempotency-Key.",
 			envelope.RateLimited:   "", envelope.UpstreamError: providerFailed,
@@ -78,7 +78,7 @@ func (s *server) addPayments() {
 		Summary:     "List the account's payments",
 		Description: "Newest first, verifications included. before may be the intent_id of any payment.",
 		Paging:      paged(platform.DefaultPageSize, func(list *apitypes.PaymentList) *apitypes.Page { return &list.Page }),
-		Answers:     answer(http.StatusOK, "One page.", apitypes.PaymentList{Payments: []apitypes.Payment{examplePaid}}),
+		Answers:     operation.Answers(http.StatusOK, "One page.", apitypes.PaymentList{Payments: []apitypes.Payment{examplePaid}}),
 		Run:         s.core.ListPayments,
 	})
 
@@ -87,7 +87,7 @@ func (s *server) addPayments() {
 		Summary:     "Read one payment",
 		Description: "If it has succeeded, its credits have landed.",
 		Params:      []operation.Param[string]{operation.Path("intent_id", "From the answer that opened the payment.", exampleIntentID, whole[string])},
-		Answers:     answer(http.StatusOK, "The payment.", apitypes.PaymentResponse{Intent: examplePaid}),
+		Answers:     operation.Answers(http.StatusOK, "The payment.", apitypes.PaymentResponse{Intent: examplePaid}),
 		Refusals:    operation.Refusals{envelope.NotFound: "This account has no such payment."},
 		Run:         s.core.Payment,
 	})
