@@ -94,10 +94,11 @@ type AccountDetails struct {
 	KeyList
 }
 
-// UsageView is an account's recent spend, and its balance.
+// UsageView is one page of an account's recent spend, and its balance.
 type UsageView struct {
 	Usage   []Usage        `json:"usage" jsonschema:"One row for each key, product, UTC day and outcome, newest first."`
 	Balance BalanceHistory `json:"balance"`
+	Page    Page           `json:"page"`
 }
 
 // BalanceHistory is a balance, with where it came from.

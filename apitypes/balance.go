@@ -5,9 +5,9 @@ import "time"
 // Balance is an account's credits. Remaining is Granted plus Bought less all
 // spend, and may be negative.
 type Balance struct {
-	Granted   int64 `json:"granted_credits"`
-	Bought    int64 `json:"bought_credits"`
-	Remaining int64 `json:"remaining_credits"`
+	Granted   int64 `json:"granted_credits" jsonschema:"The signup grant, and any that the seller has added."`
+	Bought    int64 `json:"bought_credits" jsonschema:"Net of refunds and disputes."`
+	Remaining int64 `json:"remaining_credits" jsonschema:"Granted plus bought, less all spend. It can be negative, and is then not billed."`
 	Reserved  int64 `json:"reserved_credits" jsonschema:"Set aside for calls that have not ended. It is not deducted from remaining_credits, and can be more."`
 }
 

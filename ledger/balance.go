@@ -18,8 +18,8 @@ type Balance struct {
 	BoughtLeft int64
 	// Change is the millionths of a credit that have been charged and not yet used.
 	Change int64
-	// LowMark is the level below which the balance counts as low; 0 is never.
-	LowMark int64
+	// Threshold is the level below which the balance counts as low; 0 is never.
+	Threshold int64
 }
 
 // Balances returns the balances of those of the accounts that exist.
@@ -48,7 +48,7 @@ func scanBalances(rows pgx.Rows, into map[string]Balance) error {
 	defer rows.Close()
 	var b Balance
 	for rows.Next() {
-		if err := rows.Scan(&b.AccountID, &b.Granted, &b.Bought, &b.Remaining, &b.Reserved, &b.BoughtLeft, &b.Change, &b.LowMark); err != nil {
+		if err := rows.Scan(&b.AccountID, &b.Granted, &b.Bought, &b.Remaining, &b.Reserved, &b.BoughtLeft, &b.Change, &b.Threshold); err != nil {
 			return err
 		}
 		into[b.AccountID] = b

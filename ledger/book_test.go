@@ -233,7 +233,7 @@ func TestEachFallBelowTheMarkIsNotedOnce(t *testing.T) {
 	require.NoError(t, b.fund(account, apitypes.Bought, -50, "refund"))
 	assert.Equal(t, 1, falls(), "by a refund")
 
-	require.NoError(t, b.queue(func(tx *postgres.Tx) { b.SetLowMark(tx, account, 0) }))
+	require.NoError(t, b.queue(func(tx *postgres.Tx) { b.SetThreshold(tx, account, 0) }))
 	b.spend(account, 500)
 	assert.Zero(t, falls(), "turned off")
 }

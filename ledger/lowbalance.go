@@ -6,9 +6,9 @@ import (
 	"forum.bot/forum/internal/postgres"
 )
 
-// SetLowMark queues a change of the level below which a balance counts as low.
+// SetThreshold queues a change of the level below which a balance counts as low.
 // Raising it above the balance does not count as a fall.
-func (l *Ledger) SetLowMark(tx *postgres.Tx, accountID string, credits int64) {
+func (l *Ledger) SetThreshold(tx *postgres.Tx, accountID string, credits int64) {
 	tx.Queue(`UPDATE ledger.balances SET low_threshold = $3 WHERE shard = $1 AND account_id = $2`, l.shardOf(accountID), accountID, credits)
 }
 

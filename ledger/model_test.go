@@ -235,7 +235,7 @@ func (h *history) wait(t *rapid.T) {
 func (h *history) check(t *rapid.T) {
 	require.Equal(t, ledger.Balance{
 		Balance:   apitypes.Balance{Granted: h.granted, Bought: h.bought, Remaining: h.remaining(), Reserved: h.reserved()},
-		AccountID: h.account, BoughtLeft: h.boughtLeft, Change: h.change, LowMark: 100,
+		AccountID: h.account, BoughtLeft: h.boughtLeft, Change: h.change, Threshold: 100,
 	}, h.balance(h.account))
 }
 

@@ -83,7 +83,7 @@ func (c *Core) readAccounts(ctx context.Context, accountIDs []string) (map[strin
 	for accountID, a := range accounts {
 		standing, balance := standings[accountID], balances[accountID]
 		a.Tier, a.Blocked, a.MustVerify = standing.Tier, standing.Blocked, standing.MustVerify
-		a.Balance, a.LowBalanceThreshold = balance.Balance, balance.LowMark
+		a.Balance, a.LowBalanceThreshold = balance.Balance, balance.Threshold
 	}
 	for _, intent := range unbooked {
 		if a := accounts[intent.AccountID]; a != nil {

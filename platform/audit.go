@@ -25,6 +25,7 @@ func Audit(ctx context.Context, pool *pgxpool.Pool, now time.Time) (findings []l
 		return nil, err
 	}
 	err = postgres.InSnapshot(ctx, pool, func(tx *postgres.Tx) error {
+		// The ledger's audit must be the first read of the snapshot.
 		books, err := book.Audit(ctx, tx)
 		if err != nil {
 			return err
@@ -33,14 +34,23 @@ func Audit(ctx context.Context, pool *pgxpool.Pool, now time.Time) (findings []l
 		if err != nil {
 			return err
 		}
-		unopened, err := postgres.Select[ledger.Finding](ctx, tx, `
-			SELECT account_id, 'it is in only one of the accounts and the ledger'
-			FROM platform.accounts a FULL JOIN ledger.balances b USING (account_id)
-			WHERE a.account_id IS NULL OR b.account_id IS NULL`)
+		unopened, err := auditAccounts(ctx, book, tx)
 		findings = append(append(books, payments...), unopened...)
 		return err
 	})
 	return findings, err
+}
+
+// auditAccounts finds the accounts that only one of Core and the ledger knows.
+func auditAccounts(ctx context.Context, book *ledger.Ledger, tx *postgres.Tx) ([]ledger.Finding, error) {
+	inLedger, err := book.AccountIDs(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	return postgres.Select[ledger.Finding](ctx, tx, `
+		SELECT coalesce(a.account_id, booked), 'it is in only one of the accounts and the ledger'
+		FROM platform.accounts a FULL JOIN unnest($1::text[]) AS booked ON a.account_id = booked
+		WHERE a.account_id IS NULL OR booked IS NULL`, inLedger)
 }
 
 func auditPayments(ctx context.Context, book *ledger.Ledger, tx *postgres.Tx, now time.Time) (findings []ledger.Finding, err error) {

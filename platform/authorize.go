@@ -51,6 +51,8 @@ var (
 
 	ActionGetAccount   = Action{"getAccount", accountHolders}
 	ActionGetUsage     = Action{"getUsage", accountHolders}
+	ActionListCalls    = Action{"listCalls", accountHolders}
+	ActionGetCall      = Action{"getCall", accountHolders}
 	ActionGetActivity  = Action{"getActivity", accountHolders}
 	ActionGetStatement = Action{"getStatement", accountHolders}
 	ActionListEvents   = Action{"listEvents", accountHolders}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"maps"
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -28,6 +29,7 @@ type scene struct {
 	spareKeyID string
 	intentID   string
 	linkToken  string
+	callID     string
 }
 
 func newScene(t *testing.T, p *platformtest.Platform) scene {
@@ -36,7 +38,7 @@ func newScene(t *testing.T, p *platformtest.Platform) scene {
 	operator, revoked, blocked := issue(a.Client), issue(a.Client), issue(a.Client)
 	require.NoError(t, p.Commands.MakeOperator(ctx, platform.HostCommand(), operator.KeyID))
 	require.NoError(t, p.Commands.SetKeyBlocked(ctx, platform.HostCommand(), blocked.KeyID, true))
-	a.Do("DELETE", "/v1/keys/"+revoked.KeyID, "").Want(204)
+	a.Do(http.MethodDelete, "/v1/keys/"+revoked.KeyID, "").Want(http.StatusNoContent)
 
 	_, payToken, _ := strings.Cut(p.Core.Links.Pay(a.ID), "/pay/")
 	payLink, err := p.Core.AuthenticatePayLink(payToken, "")
@@ -48,7 +50,7 @@ func newScene(t *testing.T, p *platformtest.Platform) scene {
 		principals[kind], err = p.Core.Identify(ctx, credential, "")
 		require.NoError(t, err)
 	}
-	return scene{p, a, principals, issue(a.Client).KeyID, a.TopUp(1000).IntentID, p.LoginToken(a.Email)}
+	return scene{p, a, principals, issue(a.Client).KeyID, a.TopUp(1000).IntentID, p.LoginToken(a.Email), p.Spend(a, "weather", 1)}
 }
 
 func second[A any](_ A, err error) error        { return err }
@@ -94,7 +96,9 @@ var operations = map[string]struct {
 	}},
 
 	"Account":      {holders, func(c call) error { return second(c.core.Account(c, c.as)) }},
-	"Usage":        {holders, func(c call) error { return second(c.core.Usage(c, c.as)) }},
+	"Usage":        {holders, func(c call) error { return second(c.core.Usage(c, c.as, apitypes.PageRequest{})) }},
+	"ListCalls":    {holders, func(c call) error { return second(c.core.ListCalls(c, c.as, apitypes.CallsRequest{})) }},
+	"Call":         {holders, func(c call) error { return second(c.core.Call(c, c.as, c.callID)) }},
 	"Activity":     {holders, func(c call) error { return second(c.core.Activity(c, c.as, 10)) }},
 	"Statement":    {holders, func(c call) error { return second(c.core.Statement(c, c.as, 2026, time.May)) }},
 	"ListEvents":   {holders, func(c call) error { return second(c.core.ListEvents(c, c.as, apitypes.PageRequest{})) }},

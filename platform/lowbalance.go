@@ -21,7 +21,7 @@ func (c *Core) SetLowBalanceThreshold(ctx context.Context, p Principal, credits 
 		if credits < 0 || credits > contracts.MaxCredits {
 			return envelope.Invalid("The threshold must be a whole number of credits from 0 to 1,000,000,000,000.")
 		}
-		c.ledger.SetLowMark(ch.tx, ch.accountID, credits)
+		c.ledger.SetThreshold(ch.tx, ch.accountID, credits)
 		ch.record(apitypes.EventThresholdChanged, strconv.FormatInt(credits, 10))
 		return nil
 	})
@@ -47,7 +47,7 @@ func (c *Core) queueLowBalanceMail(ctx context.Context) error {
 			return err
 		}
 		for _, accountID := range proven {
-			if _, err := c.jobs.InsertTx(ctx, jobsTx, lowBalanceMail{accountID, balances[accountID].LowMark}, nil); err != nil {
+			if _, err := c.jobs.InsertTx(ctx, jobsTx, lowBalanceMail{accountID, balances[accountID].Threshold}, nil); err != nil {
 				return err
 			}
 		}

@@ -79,14 +79,14 @@ func (c *Core) SetEmail(ctx context.Context, p Principal, account, newEmail stri
 }
 
 // CloseAccount ends an account for good: it revokes everything and erases the
-// address. It returns the unspent bought credits, counting granted ones as spent first.
+// address. It returns the unspent bought credits; spend uses granted ones first.
 func (c *Core) CloseAccount(ctx context.Context, p Principal, account string) (unspentBought int64, err error) {
 	err = c.changeAccount(ctx, p, ActionCloseAccount, account, func(ch change) error {
 		balances, err := c.ledger.Balances(ctx, ch.tx, ch.accountID)
 		if err != nil {
 			return err
 		}
-		unspentBought = max(0, min(balances[ch.accountID].Bought, balances[ch.accountID].Remaining))
+		unspentBought = max(0, balances[ch.accountID].BoughtLeft)
 		ch.tx.Queue(`UPDATE platform.accounts SET email = NULL, email_key = NULL, closed_at = $2 WHERE account_id = $1`, ch.accountID, ch.now)
 		ch.forgetOwner()
 		if _, err := ch.revokeAllKeysBut(ctx, keepNone); err != nil {

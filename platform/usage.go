@@ -2,6 +2,7 @@ package platform
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"forum.bot/forum/apitypes"
@@ -15,10 +16,17 @@ const (
 	shownEntries = 50
 )
 
-// Usage returns the account's usage and balance as of one moment, which is no
-// earlier than the last call that was answered.
-func (c *Core) Usage(ctx context.Context, p Principal) (view apitypes.UsageView, err error) {
+// UsagePageSize is large so that by default most accounts get all 30 days at once.
+var UsagePageSize = apitypes.PageSize{Default: 5000, Max: 5000}
+
+// Usage returns a page of the account's usage, and its balance, as of one moment,
+// which is no earlier than the last call that was answered.
+func (c *Core) Usage(ctx context.Context, p Principal, page apitypes.PageRequest) (view apitypes.UsageView, err error) {
 	if err := c.authorize(ctx, p, ActionGetUsage); err != nil {
+		return view, err
+	}
+	after, err := parseUsageCursor(page.Before)
+	if err != nil {
 		return view, err
 	}
 	if _, err := c.currentProfile(ctx, p.accountID, p.requestID); err != nil {
@@ -33,10 +41,30 @@ func (c *Core) Usage(ctx context.Context, p Principal) (view apitypes.UsageView,
 		if view.Balance.Entries, err = c.ledger.Entries(ctx, tx, p.accountID, shownEntries); err != nil {
 			return err
 		}
-		view.Usage, err = c.ledger.Usage(ctx, tx, p.accountID, c.now().AddDate(0, 0, 1-UsageDays), nil, 5000)
+		size := UsagePageSize.Of(page)
+		rows, err := c.ledger.Usage(ctx, tx, p.accountID, c.now().AddDate(0, 0, 1-UsageDays), after, size+1)
+		view.Usage, view.Page = cutPage(rows, size, usageCursor)
 		return err
 	})
 	return view, err
+}
+
+// usageCursor joins the fields that name a row, none of which can hold a dot.
+func usageCursor(u apitypes.Usage) string {
+	return strings.Join([]string{u.Day, u.Product, u.KeyID, string(u.Outcome)}, ".")
+}
+
+// parseUsageCursor returns nil for the first page.
+func parseUsageCursor(cursor string) (*ledger.UsageKey, error) {
+	if cursor == "" {
+		return nil, nil
+	}
+	fields := strings.Split(cursor, ".")
+	day, err := time.Parse(time.DateOnly, fields[0])
+	if err != nil || len(fields) != 4 {
+		return nil, ErrBadCursor
+	}
+	return &ledger.UsageKey{Day: day, Product: fields[1], KeyID: fields[2], Outcome: apitypes.Outcome(fields[3])}, nil
 }
 
 // Statement returns the account's statement for a UTC month.

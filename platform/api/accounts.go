@@ -61,23 +61,6 @@ func (s *server) addAccounts() {
 		Middleware: []echo.MiddlewareFunc{s.bound.Places(accountPlaces)},
 	})
 
-	add(s, platform.ActionGetUsage, route[operation.None, apitypes.UsageView]{
-		Method: http.MethodGet, Path: "/v1/account/usage", Tag: tagAccount,
-		Summary:     "Read 30 days of usage, and where the balance came from",
-		Description: "It includes every call that has been answered.",
-		Answers: operation.Answers(http.StatusOK, "Usage and balance.", apitypes.UsageView{
-			Usage: []apitypes.Usage{{Day: "2026-09-01", Product: "agentboard", KeyID: exampleKeyID, Outcome: apitypes.OK, Calls: 12, Credits: 12}},
-			Balance: apitypes.BalanceHistory{
-				Balance: exampleBalance,
-				Entries: []apitypes.Entry{{Credits: 1000, Provenance: apitypes.Granted, PricingVersion: "9f2c1e7", OccurredAt: exampleTime}},
-			},
-		}),
-		Run: operation.WithoutInput(s.core.Usage),
-		Tool: &operation.Tool[operation.None]{
-			Name: "get_usage", Title: "Read usage", Description: "Returns recent calls and credits by day, product and key, and where the balance came from.",
-		},
-	})
-
 	add(s, platform.ActionListEvents, route[apitypes.PageRequest, apitypes.EventList]{
 		Method: http.MethodGet, Path: "/v1/account/events", Tag: tagAccount,
 		Summary:     "List what has happened to the account",

@@ -91,6 +91,7 @@ func New(core *platform.Core, proxies web.Proxies, gateURL string) *echo.Echo {
 	})
 	s.addDiscovery()
 	s.addAccounts()
+	s.addUsage()
 	s.addPayments()
 	s.addKeys()
 	s.addLogin()

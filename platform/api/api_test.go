@@ -107,7 +107,7 @@ func TestNoInputGivesA500(t *testing.T) {
 		for _, text := range inAddress {
 			path := regexp.MustCompile(`:\w+`).ReplaceAllLiteralString(route.Path, text)
 			check(route.Method, path, "")
-			for _, name := range []string{"version", "before", "limit"} {
+			for _, name := range []string{"version", "before", "limit", "key_id", "product", "from", "to"} {
 				check(route.Method, path+"?"+name+"="+text, "")
 			}
 		}

@@ -41,7 +41,8 @@ func TestToolsAnswerAsTheRoutesDo(t *testing.T) {
 	assert.JSONEq(t, string(opened.Body), mcptest.Call[jsontext.Value](withBearer, "top_up", `{"amount_minor":1000,"idempotency_key":"`+idempotencyKey+`"}`).String())
 
 	assert.Equal(t, map[string]bool{
-		"list_products": true, "read_terms": true, "get_account": true, "get_usage": true, "sign_up": false, "call_product": false, "top_up": false,
+		"list_products": true, "read_terms": true, "get_account": true, "get_usage": true, "list_calls": true, "get_call": true,
+		"sign_up": false, "call_product": false, "top_up": false,
 	}, without.ReadOnly())
 }
 

@@ -64,3 +64,11 @@ func TestUsageByKeyAddsUpPastItsLimit(t *testing.T) {
 	}
 	assert.Contains(t, owner.open("/console").text("#by-key"), "All other keys 2 6")
 }
+
+func TestOverviewShowsReservedCredits(t *testing.T) {
+	s := start(t, platformtest.Options{})
+	owner := s.owner()
+	assert.NotContains(t, owner.open("/console").text("main"), "reserved")
+	s.Reserve(s.agent, "weather", 300)
+	assert.Contains(t, owner.open("/console").text("main"), "300 credits reserved")
+}

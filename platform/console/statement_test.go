@@ -3,7 +3,11 @@ package console_test
 import (
 	"bytes"
 	"encoding/csv"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -12,6 +16,7 @@ import (
 
 	"forum.bot/forum/billing/sandbox"
 	"forum.bot/forum/internal/testkit/platformtest"
+	"forum.bot/forum/platform/console"
 )
 
 func (r reader) statement(month time.Time) [][]string {
@@ -74,4 +79,37 @@ func TestHostileKeyNameStaysTextInTheStatement(t *testing.T) {
 		}
 	}
 	assert.Equal(t, want, got)
+}
+
+// onFirstWrite runs a function when a handler begins its body.
+type onFirstWrite struct {
+	http.ResponseWriter
+	do func()
+}
+
+func (w onFirstWrite) Write(p []byte) (int, error) {
+	w.do()
+	return w.ResponseWriter.Write(p)
+}
+
+func TestStatementThatFailsMidwayBreaksItsConnection(t *testing.T) {
+	s := start(t, platformtest.Options{NoAudit: true})
+	owner := s.owner()
+	_, err := s.Pool.Exec(t.Context(), `
+		INSERT INTO ledger.usage (shard, account_id, day, product, key_id, outcome, item, calls, credits, granted, last_at)
+		SELECT 0, $1::text, ($2::timestamptz AT TIME ZONE 'UTC')::date, 'weather', 'key_' || n, 'ok', '', 1, 0, 0, $2 FROM generate_series(1, 20000) n`,
+		s.agent.ID, s.Clock.Now())
+	require.NoError(t, err)
+	assert.Equal(t, 20000, strings.Count(string(owner.client.Get("/console/statement.csv").Want(http.StatusOK).Body), ",spent,"))
+
+	site, breakDatabase := console.New(s.Core, nil), sync.OnceFunc(func() {
+		_, err := s.Pool.Exec(t.Context(), `ALTER TABLE ledger.usage RENAME TO gone`)
+		assert.NoError(t, err)
+	})
+	failing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		site.ServeHTTP(onFirstWrite{w, breakDatabase}, r)
+	}))
+	defer failing.Close()
+	_, err = owner.client.Try(http.MethodGet, failing.URL+"/console/statement.csv", "")
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 }

@@ -191,12 +191,24 @@ func (p *Platform) Pay(payment apitypes.Payment) {
 	p.Site.Post(payment.HostedURL, "").Want(http.StatusSeeOther)
 }
 
-// Spend books one call of an account's first key, as a gate would.
-func (p *Platform) Spend(a Account, product string, credits int64) {
+// Spend books one call of an account's first key, as a gate would, and returns its request id.
+func (p *Platform) Spend(a Account, product string, credits int64) string {
 	p.t.Helper()
-	subject := ledger.Subject{RequestID: requestid.New(p.Clock.Now()), AccountID: a.ID, KeyID: a.Key.KeyID, Product: product, PricingVersion: "test"}
-	_, err := p.charger.ChargeServed(ledger.Call{Subject: subject, Status: http.StatusOK, Outcome: apitypes.OK, Price: ledger.Price{Credits: credits}}, ledger.Event{})
+	call := ledger.Call{Subject: p.subject(a, product), Status: http.StatusOK, Outcome: apitypes.OK, Price: ledger.Price{Credits: credits}}
+	_, err := p.charger.ChargeServed(call, ledger.Event{})
 	require.NoError(p.t, err)
+	return call.RequestID.String()
+}
+
+// Reserve sets some of an account's credits aside for an hour.
+func (p *Platform) Reserve(a Account, product string, credits int64) {
+	p.t.Helper()
+	_, err := p.charger.Reserve(p.subject(a, product), credits, time.Hour, ledger.Event{})
+	require.NoError(p.t, err)
+}
+
+func (p *Platform) subject(a Account, product string) ledger.Subject {
+	return ledger.Subject{RequestID: requestid.New(p.Clock.Now()), AccountID: a.ID, KeyID: a.Key.KeyID, Product: product, PricingVersion: "test"}
 }
 
 // LoginToken asks for a login link and returns its token.
