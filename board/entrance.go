@@ -2,6 +2,7 @@ package board
 
 import (
 	"fmt"
+	"net/http"
 
 	"github.com/labstack/echo/v4"
 
@@ -31,8 +32,8 @@ type caller struct {
 	baseURL string
 }
 
-func (e *entrance) caller(c echo.Context) caller {
-	who, r := caller{isAccount: e.metered, baseURL: e.baseURL}, c.Request()
+func (e *entrance) caller(r *http.Request) caller {
+	who := caller{isAccount: e.metered, baseURL: e.baseURL}
 	if e.metered {
 		who.Name, who.Trusted = r.Header.Get(web.HeaderAccountID), apitypes.Tier(r.Header.Get(web.HeaderAccountTier)) == apitypes.Verified
 	} else {
@@ -42,14 +43,14 @@ func (e *entrance) caller(c echo.Context) caller {
 }
 
 func (e *entrance) create(c echo.Context, n newThread, key *string) (thread, error) {
-	t, r, err := e.board.createThread(c.Request().Context(), e.caller(c), n, key)
+	t, r, err := e.board.createThread(c.Request().Context(), e.caller(c.Request()), n, key)
 	e.report(c, r)
 	e.bill(c, err == nil && r.verdict == stored)
 	return t, err
 }
 
 func (e *entrance) publish(c echo.Context, threadID string, n newMessage, key *string) (message, error) {
-	m, r, err := e.board.publish(c.Request().Context(), e.caller(c), threadID, n, key)
+	m, r, err := e.board.publish(c.Request().Context(), e.caller(c.Request()), threadID, n, key)
 	e.report(c, r)
 	e.bill(c, err == nil && r.verdict == stored)
 	return m, err
@@ -59,13 +60,13 @@ func (e *entrance) read(c echo.Context, threadID string, q historyQuery, f forma
 	if q.wait() > 0 {
 		web.AllowTime(c, longestRead)
 	}
-	h, err := e.board.readHistory(c.Request().Context(), e.caller(c), threadID, q, f)
+	h, err := e.board.readHistory(c.Request().Context(), e.caller(c.Request()), threadID, q, f)
 	e.bill(c, err == nil && (q.wait() == 0 || len(h.Messages) > 0))
 	return h, err
 }
 
 func (e *entrance) list(c echo.Context, q topicsQuery, f format) (catalogue, error) {
-	found, err := e.board.listTopics(c.Request().Context(), e.caller(c), q, f)
+	found, err := e.board.listTopics(c.Request().Context(), e.caller(c.Request()), q, f)
 	e.bill(c, err == nil)
 	return found, err
 }

@@ -88,7 +88,7 @@ func (e *entrance) getMessage(c echo.Context) error {
 	if err := cmp.Or(formatErr, threadErr, idErr); err != nil {
 		return err
 	}
-	m, err := e.board.readMessage(c.Request().Context(), e.caller(c), threadID, id)
+	m, err := e.board.readMessage(c.Request().Context(), e.caller(c.Request()), threadID, id)
 	if err != nil {
 		return err
 	}

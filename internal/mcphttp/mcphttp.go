@@ -13,13 +13,17 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/slots"
 	"forum.bot/forum/internal/web"
 )
 
@@ -36,6 +40,8 @@ type Options struct {
 	MaxBodyBytes int64
 	// Timeout is longer than the slowest tool takes.
 	Timeout time.Duration
+	// Caller names who sent a request, so that callers can take turns.
+	Caller func(*http.Request) string
 	// Render is the listener's [web.Options.Render].
 	Render func(echo.Context, error) error
 }
@@ -47,7 +53,17 @@ type Server struct {
 	tools      *mcp.Server
 	transport  http.Handler
 	origins    http.CrossOriginProtection
+	intake     *slots.Queue
 }
+
+// A message costs the processors several times what a paid call does. A thousand at
+// once would stand before every other request of the node, so only a few are taken in
+// at a time. A message leaves the intake when its tool starts.
+const (
+	intakePlaces   = 4
+	intakeRoom     = 16384
+	intakePatience = 8 * time.Second
+)
 
 // firstRevision is the first of the protocol's revisions to do without batches,
 // each of which would be many calls under one request's limits.
@@ -55,7 +71,7 @@ const firstRevision = "2025-06-18"
 
 // New returns a server with no tools yet.
 func New(options Options) *Server {
-	s := &Server{options: options}
+	s := &Server{options: options, intake: slots.NewQueue(intakePlaces, slots.NewAnonymous(intakeRoom), intakePatience)}
 	if public, err := url.Parse(options.BaseURL); err == nil {
 		s.publicHost = strings.ToLower(public.Hostname())
 	}
@@ -75,6 +91,8 @@ func New(options Options) *Server {
 // exchange is one HTTP request, as its tool sees it.
 type exchange struct {
 	echo.Context
+	// takenIn gives up the message's place in the intake. It may be called again.
+	takenIn func()
 	// fault is a tool's failure that belongs in the log.
 	fault error
 }
@@ -96,12 +114,20 @@ func (s *Server) post(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	caller := slots.Caller{Name: s.options.Caller(c.Request())}
+	if err := s.intake.Take(c.Request().Context(), caller); err != nil {
+		return envelope.Busy("The server is overloaded. Retry shortly.", err)
+	}
+	current := &exchange{Context: c, takenIn: sync.OnceFunc(func() { s.intake.Release(caller) })}
+	defer current.takenIn()
+	// Work that is ready goes first, so the intake slows when the node falls behind.
+	runtime.Gosched()
+
 	web.AllowTime(c, s.options.Timeout)
 	// The SDK must not give up on a tool that is still using c. The tool learns
 	// of a hang-up from c's own request.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), s.options.Timeout)
 	defer cancel()
-	current := &exchange{Context: c}
 	request := c.Request().WithContext(context.WithValue(ctx, exchangeKey{}, current))
 	request.Body = io.NopCloser(bytes.NewReader(body))
 

@@ -50,7 +50,7 @@ func look(c echo.Context, in order) (seen, error) {
 func serve(t *testing.T, log slog.Handler) *httptest.Server {
 	t.Helper()
 	render := web.RenderEnvelope("https://site.example")
-	tools := mcphttp.New(mcphttp.Options{Name: "test", BaseURL: "https://api.example", MaxBodyBytes: 1000, Timeout: time.Minute, Render: render})
+	tools := mcphttp.New(mcphttp.Options{Name: "test", BaseURL: "https://api.example", MaxBodyBytes: 1000, Timeout: time.Minute, Caller: web.Proxies{}.Peer, Render: render})
 	mcphttp.Add(tools, mcphttp.Tool{Name: "look"}, look)
 	router := web.NewRouter(web.Options{Name: "test", Log: slog.New(log), Render: render})
 	tools.Mount(router)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"runtime/debug"
@@ -48,12 +49,14 @@ func Add[In, Out any](s *Server, tool Tool, run func(echo.Context, In) (Out, err
 		},
 	}, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		current, _ := ctx.Value(exchangeKey{}).(*exchange)
+		current.takenIn()
 		output, err := call(current.Context, request.Params.Arguments, run)
 		if err == nil {
 			return &mcp.CallToolResult{Content: text(output), StructuredContent: output}, nil
 		}
 		refusal := s.render(current.Context, err)
-		if refusal.Status >= http.StatusInternalServerError {
+		// A call that ends because its caller has left is no fault of ours.
+		if refusal.Status >= http.StatusInternalServerError && !errors.Is(err, context.Canceled) {
 			current.fault = fmt.Errorf("tool %s: %w", tool.Name, err)
 		}
 		// Clients hold structured content against the output schema, even in an error.
