@@ -44,7 +44,7 @@ ALTER TABLE ledger.balances
     -- What remains above this level was granted, and the rest bought. Spend takes
     -- from the top, so it uses granted credits first and never moves the level.
     ADD granted_above bigint NOT NULL DEFAULT 0,
-    DROP CONSTRAINT balances_pkey, ADD PRIMARY KEY (shard, account_id);
+    DROP CONSTRAINT balances_pkey, ADD PRIMARY KEY (account_id, shard);
 ALTER TABLE ledger.balances ALTER shard DROP DEFAULT;
 UPDATE ledger.balances SET granted_above = least(bought, remaining) WHERE least(bought, remaining) <> 0;
 
@@ -180,7 +180,7 @@ CREATE TABLE ledger.reservations (
     product         shared.id NOT NULL,
     item            shared.id NOT NULL,
     pricing_version shared.id NOT NULL,
-    PRIMARY KEY (shard, reservation_id)
+    PRIMARY KEY (reservation_id, shard)
 ) WITH (vacuum_truncate = false);
 CREATE INDEX open_reservations ON ledger.reservations (shard, ends_at) WHERE state = 'open';
 CREATE INDEX closed_reservations ON ledger.reservations (shard, ends_at) WHERE state <> 'open';
@@ -255,9 +255,10 @@ CREATE FUNCTION ledger.commit_batch(
     p_debits ledger.debit[], p_events ledger.event[], p_openings ledger.opening[], p_closings ledger.closing[],
     OUT changed text[], OUT remaining_before bigint[], OUT reserved_before bigint[], OUT change_before int[], OUT locked text[]
 ) LANGUAGE plpgsql
--- Every join is an index lookup for each element of an array. See use_indexes.
+-- Plans are kept, and may be made while a table is empty. These settings, and the
+-- "= ANY" beside each join, leave the planner no way to read a whole shard.
 SET plan_cache_mode = force_generic_plan SET jit = off
-SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_material = off
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_nestloop = off SET enable_mergejoin = off
 SET lock_timeout = '30ms'
 AS $$
 DECLARE
@@ -288,7 +289,8 @@ BEGIN
             change = (b.change - d.millionths + 1000000) % 1000000,
             reserved = b.reserved + d.reserved
         FROM unnest(p_debits) d
-        WHERE b.shard = p_shard AND b.account_id = d.account_id AND d.account_id <> ALL (left_out)
+        WHERE b.shard = p_shard AND b.account_id = d.account_id
+            AND b.account_id = ANY (ARRAY(SELECT account_id FROM unnest(p_debits) WHERE account_id <> ALL (left_out)))
             AND b.remaining - d.credits - (b.change < d.millionths)::int - b.reserved - d.reserved >= d.least_free
             -- Less would mean that another node has just closed the same reservation.
             AND b.reserved + d.reserved >= 0
@@ -328,11 +330,15 @@ BEGIN
             SELECT * FROM unnest(p_closings) WHERE account_id = ANY (changed)
         ), deleted AS (
             DELETE FROM ledger.reservations r USING closing c
-            WHERE r.shard = p_shard AND r.reservation_id = c.reservation_id AND r.state = c.was AND c.becomes = 'deleted' RETURNING 1
+            WHERE r.shard = p_shard AND r.reservation_id = c.reservation_id AND r.state = c.was
+                AND r.reservation_id = ANY (ARRAY(SELECT reservation_id FROM closing WHERE becomes = 'deleted'))
+            RETURNING 1
         ), kept AS (
             UPDATE ledger.reservations r
             SET state = c.becomes, settled_credits = c.settled_credits, fingerprint = c.fingerprint, ends_at = c.ends_at FROM closing c
-            WHERE r.shard = p_shard AND r.reservation_id = c.reservation_id AND r.state = c.was AND c.becomes <> 'deleted' RETURNING 1
+            WHERE r.shard = p_shard AND r.reservation_id = c.reservation_id AND r.state = c.was
+                AND r.reservation_id = ANY (ARRAY(SELECT reservation_id FROM closing WHERE becomes <> 'deleted'))
+            RETURNING 1
         )
         SELECT (SELECT count(*) FROM closing) <> (SELECT count(*) FROM deleted) + (SELECT count(*) FROM kept) INTO overtaken;
         IF overtaken THEN
