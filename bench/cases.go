@@ -35,7 +35,7 @@ type benchCase struct {
 	refusal int
 	// tally is a query whose number must grow by one for each answer.
 	tally string
-	// stores is the schema whose growth is reported.
+	// stores is a pattern for the ledger's tables whose growth is reported.
 	stores string
 	// target is the least share of against, which is bare by default.
 	target  float64
@@ -83,8 +83,8 @@ func (r *rig) yardsticks() []benchCase {
 
 func (r *rig) targetCases() []benchCase {
 	one, busy := r.callers[:1], r.callers[:busyCallers]
-	meter := func(name string, callers []caller, fields string, target float64) benchCase {
-		return benchCase{name: name, baseURL: r.gate, requests: r.meterEach(callers, fields), want: `"credits_charged":1,`, tally: creditsSpent, stores: "ledger", target: target}
+	meter := func(name string, callers []caller, fields, stores string, target float64) benchCase {
+		return benchCase{name: name, baseURL: r.gate, requests: r.meterEach(callers, fields), want: `"credits_charged":1,`, tally: creditsSpent, stores: stores, target: target}
 	}
 	publish := func(name string, threads []string) benchCase {
 		requests := each(threads, func(thread string) request {
@@ -98,11 +98,11 @@ func (r *rig) targetCases() []benchCase {
 	}
 	signup := request{path: "/v1/accounts", headers: idempotent, body: `{"identity":{"type":"email","email":"` + unique + `@example.com"},"tos_version":"2026-08-24-draft.1"}`}
 	return []benchCase{
-		{name: proxiedCall, baseURL: r.gate, requests: asEach(busy, request{path: "/v1/proxied/"}), want: "ok", tally: creditsSpent, stores: "ledger", target: 0.7, against: plainProxy},
-		meter("Meter, one key", one, `"units":1`, 0.35),
-		meter("Meter, 1,000 accounts", busy, `"units":1`, 0.35),
-		meter("Meter with event_id, one key", one, `"event_id":"`+unique+`"`, 0.2),
-		meter("Meter with event_id, 1,000 accounts", busy, `"event_id":"`+unique+`"`, 0.2),
+		{name: proxiedCall, baseURL: r.gate, requests: asEach(busy, request{path: "/v1/proxied/"}), want: "ok", tally: creditsSpent, stores: callRecords, target: 0.7, against: plainProxy},
+		meter("Meter, one key", one, `"units":1`, callRecords, 0.35),
+		meter("Meter, 1,000 accounts", busy, `"units":1`, callRecords, 0.35),
+		meter("Meter with event_id, one key", one, `"event_id":"`+unique+`"`, eventsAndCalls, 0.2),
+		meter("Meter with event_id, 1,000 accounts", busy, `"event_id":"`+unique+`"`, eventsAndCalls, 0.2),
 		{name: "Meter 0 units, one key", baseURL: r.gate, requests: r.meterEach(one, `"units":0`), want: `"credits_charged":0,`, target: 0.64},
 		{name: "Meter 0 units, 1,000 accounts", baseURL: r.gate, requests: r.meterEach(busy, `"units":0`), want: `"credits_charged":0,`, target: 0.64},
 		{name: "GET /v1/account", baseURL: r.api, requests: asEach(busy, request{path: "/v1/account"}), want: "remaining_credits", target: 0.2},
@@ -129,7 +129,7 @@ func (r *rig) otherCases() []benchCase {
 	heavy, cookie := bearer(r.heavy.secret), "Cookie: forum_session="+r.session+"\r\n"
 	deepCursor := base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, 100))
 	return []benchCase{
-		{name: "Meter, 20,000 accounts", baseURL: r.gate, requests: r.meterEach(r.callers, `"units":1`), want: `"credits_charged":1,`, tally: creditsSpent, stores: "ledger"},
+		{name: "Meter, 20,000 accounts", baseURL: r.gate, requests: r.meterEach(r.callers, `"units":1`), want: `"credits_charged":1,`, tally: creditsSpent, stores: callRecords},
 		{name: "Flood of unknown keys", baseURL: r.gate, requests: asEach(strangers(100_000), request{path: "/v1/proxied/"}), want: "invalid_key", refusal: http.StatusUnauthorized},
 		get("Usage, 30 days of 100 keys", r.api, "/v1/account/usage", heavy, `"calls":500`),
 		get("List 100 keys", r.api, "/v1/keys", heavy, "worker 99"),

@@ -18,17 +18,18 @@ import (
 )
 
 type options struct {
-	Suite       string         `enum:"targets,others,all" default:"targets" help:"The cases with a speed target, the others, or all."`
-	Only        *regexp.Regexp `help:"Run only the cases whose names match." placeholder:"REGEXP"`
-	Connections []int          `default:"64" help:"Open connections, each with one request at a time."`
-	Duration    time.Duration  `default:"10s" help:"The length of one run."`
-	Rounds      int            `default:"3" help:"Runs of each case, of which the median is shown."`
-	Accounts    int            `default:"100000" help:"Accounts to seed, with ten transfers and one board message for each."`
-	Delay       time.Duration  `help:"Added to everything that the server sends to PostgreSQL."`
-	SignupLimit int            `help:"Count signups against this limit. They all come from one peer, and so queue on one counter."`
-	Soak        time.Duration  `help:"Instead of the cases, run a mixed load for this long."`
-	Profiles    string         `help:"Keep a CPU profile of each case in this folder." type:"existingdir"`
-	Binary      string         `default:"bin/forumd" type:"existingfile" help:"The server."`
+	Suite        string         `enum:"targets,others,all" default:"targets" help:"The cases with a speed target, the others, or all."`
+	Only         *regexp.Regexp `help:"Run only the cases whose names match." placeholder:"REGEXP"`
+	Connections  []int          `default:"64" help:"Open connections, each with one request at a time."`
+	Duration     time.Duration  `default:"10s" help:"The length of one run."`
+	Rounds       int            `default:"3" help:"Runs of each case, of which the median is shown."`
+	Accounts     int            `default:"100000" help:"Accounts to seed, with ten transfers and one board message for each."`
+	Delay        time.Duration  `help:"Added to everything that the server sends to PostgreSQL."`
+	HoldSnapshot bool           `help:"Keep a snapshot open throughout, as a backup does."`
+	SignupLimit  int            `help:"Count signups against this limit. They all come from one peer, and so queue on one counter."`
+	Soak         time.Duration  `help:"Instead of the cases, run a mixed load for this long."`
+	Profiles     string         `help:"Keep a CPU profile of each case in this folder." type:"existingdir"`
+	Binary       string         `default:"bin/forumd" type:"existingfile" help:"The server."`
 }
 
 func main() {
@@ -74,7 +75,7 @@ func (r *rig) measureAll(ctx context.Context) error {
 		cases = append(cases, r.targetCases()...)
 	}
 	if r.Suite != "targets" {
-		cases = append(cases, r.otherCases()...)
+		cases = append(cases, slices.Concat(r.otherCases(), r.ledgerCases())...)
 	}
 	cases = slices.DeleteFunc(cases, func(c benchCase) bool {
 		if c.name == plainProxy {

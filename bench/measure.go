@@ -120,8 +120,18 @@ func (r *rig) observe(ctx context.Context, c benchCase) (o observation, err erro
 			return o, err
 		}
 	}
+	if c.stores == "" {
+		return o, nil
+	}
+	// Posting passes over a shard at which the server is at work, so this waits for that.
+	if _, err := r.pool.Exec(ctx, `SELECT FROM ledger.shards FOR SHARE`); err != nil {
+		return o, err
+	}
+	if err := r.ledger.Post(ctx); err != nil {
+		return o, err
+	}
 	err = r.pool.QueryRow(ctx, `
-		SELECT coalesce(sum(pg_total_relation_size(relid)), 0) FROM pg_stat_user_tables WHERE schemaname = $1`, c.stores).Scan(&o.bytes)
+		SELECT coalesce(sum(pg_total_relation_size(relid)), 0) FROM pg_stat_user_tables WHERE schemaname = 'ledger' AND relname ~ $1`, c.stores).Scan(&o.bytes)
 	return o, err
 }
 

@@ -49,7 +49,7 @@ type rig struct {
 // newRig returns a rig that must be closed, even with an error.
 func newRig(ctx context.Context, o *options) (*rig, error) {
 	r := &rig{options: o}
-	for _, step := range []func(context.Context) error{r.startDatabase, r.seed, r.configure, r.startServer, r.seedThroughServer} {
+	for _, step := range []func(context.Context) error{r.startDatabase, r.seed, r.configure, r.startServer, r.seedThroughServer, r.holdSnapshot} {
 		if err := step(ctx); err != nil {
 			return r, err
 		}
@@ -156,6 +156,8 @@ func (r *rig) writeCatalogue() error {
 		os.WriteFile(filepath.Join(dir, "agentboard.json"), builtin, 0o600),
 		os.WriteFile(filepath.Join(dir, "metered.json"), fmt.Appendf(nil, record, "metered", `"fulfillment": "metered"`), 0o600),
 		os.WriteFile(filepath.Join(dir, "proxied.json"), fmt.Appendf(nil, record, "proxied", `"fulfillment": "proxy", "upstream": {"url": "`+r.bare+`", "max_concurrent": 2000}`), 0o600),
+		os.WriteFile(filepath.Join(dir, "counted.json"), []byte(`{"slug": "counted", "title": "Bench", "status": "active", "fulfillment": "proxy",
+			"pricing": {"unit": "row", "credits": 1, "max_units": 100}, "upstream": {"url": "`+r.bare+`", "max_concurrent": 2000}}`), 0o600),
 	)
 }
 
