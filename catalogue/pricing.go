@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"forum.bot/forum/internal/validate"
 )
 
@@ -21,7 +18,12 @@ type Pricing struct {
 	Per      int64  `json:"per,omitzero"`
 	MaxUnits int64  `json:"max_units,omitzero"`
 	Note     string `json:"note,omitempty"`
+	// Models has the rates of a product that is priced by the token. Credits and Per
+	// then give the dearest of them, for clients that read no further.
+	Models map[string]Model `json:"models,omitempty"`
 }
+
+func perCall(credits int64) *Pricing { return &Pricing{Unit: "call", Credits: &credits} }
 
 // PerCall reports whether every call has the same price.
 func (p Pricing) PerCall() bool { return p.Unit == "call" }
@@ -44,7 +46,6 @@ func (p Pricing) String() string {
 	if *p.Credits == 0 {
 		return "Free"
 	}
-	english := message.NewPrinter(language.English)
 	price, per := english.Sprintf("%d credits", *p.Credits), p.Unit
 	if *p.Credits == 1 {
 		price = "1 credit"
@@ -55,15 +56,22 @@ func (p Pricing) String() string {
 	return price + " per " + per
 }
 
-func (p *Pricing) check(f *validate.Faults) {
-	p.Unit = strings.ToLower(strings.TrimSpace(p.Unit))
-	f.Require(p.Unit != "", "pricing.unit", `is required: "call", or the name of what you count`)
-	f.Require(p.Credits != nil && *p.Credits >= 0 && *p.Credits <= 1_000_000, "pricing.credits", "must be from 0 to 1000000")
+func normalUnit(unit string) string { return strings.ToLower(strings.TrimSpace(unit)) }
+
+// check is for a price by the call or by the unit, which stands in the given field.
+func (p *Pricing) check(f *validate.Faults, field string) {
+	if p.Models != nil {
+		f.Require(false, field+".models", `needs "protocol": "openai" or "anthropic"`)
+		return
+	}
+	p.Unit = normalUnit(p.Unit)
+	f.Require(p.Unit != "", field+".unit", `is required: "call", or the name of what you count`)
+	f.Require(p.Credits != nil && *p.Credits >= 0 && *p.Credits <= 1_000_000, field+".credits", "must be from 0 to 1000000")
 	if p.PerCall() || p.Unit == "" {
-		f.Require(p.Per <= 1 && p.Per >= 0 && p.MaxUnits == 0, "pricing.per and pricing.max_units", `are for units other than "call"`)
+		f.Require(p.Per <= 1 && p.Per >= 0 && p.MaxUnits == 0, field+".per and "+field+".max_units", `are for units other than "call"`)
 		return
 	}
 	p.Per = cmp.Or(p.Per, 1)
-	f.Require(p.Per >= 1 && p.Per <= MaxUnits, "pricing.per", "must be from 1 to 10^9")
-	f.Require(p.MaxUnits >= 1 && p.MaxUnits <= MaxUnits, "pricing.max_units", `must be from 1 to 10^9 when the unit is not "call"`)
+	f.Require(p.Per >= 1 && p.Per <= MaxUnits, field+".per", "must be from 1 to 10^9")
+	f.Require(p.MaxUnits >= 1 && p.MaxUnits <= MaxUnits, field+".max_units", `must be from 1 to 10^9 when the unit is not "call"`)
 }

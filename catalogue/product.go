@@ -45,10 +45,15 @@ type Listing struct {
 	Description string        `json:"description,omitempty"`
 	Status      string        `json:"status"`
 	Fulfillment Fulfillment   `json:"fulfillment"`
+	Protocol    Protocol      `json:"protocol"`
 	MinTier     apitypes.Tier `json:"min_tier"`
 	Pricing     Pricing       `json:"pricing"`
-	Licence     Licence       `json:"licence,omitzero"`
-	SubSpec     string        `json:"sub_spec,omitempty"`
+	// Routes, if there are any, are the only paths that can be called.
+	Routes  []Route `json:"routes,omitempty"`
+	Licence Licence `json:"licence,omitzero"`
+	// SubSpec is the URL of the product's own description. A record may give the path
+	// of a public route instead.
+	SubSpec string `json:"sub_spec,omitempty"`
 	// BaseURL is a metered product's own front door.
 	BaseURL string `json:"base_url,omitempty"`
 	// Version is a hash of the rest, which [Product.Check] sets. Call records name it.
@@ -75,6 +80,18 @@ type Upstream struct {
 	MaxPerAccount int `json:"max_per_account"`
 	// Headers are added to each call. The gate expands ${NAME} in their values.
 	Headers map[string]string `json:"headers"`
+
+	// Models gives the upstream's name for each model that is sold.
+	Models map[string]string `json:"-"`
+	// ExtraOptions are members of a request to a model that the gate does not know,
+	// and passes on because the seller vouches for them.
+	ExtraOptions []string `json:"extra_options"`
+	// MaxTokensField is the only name under which the upstream is told a chat
+	// completion's output cap. By default it gets max_tokens and the caller's own.
+	MaxTokensField string `json:"max_tokens_field"`
+	// MaxAnswers bounds the answers that one call may ask for, with n or a list of
+	// prompts. The default is 1, since llama.cpp reports the usage of only the first.
+	MaxAnswers int64 `json:"max_answers"`
 }
 
 var slugPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,39}$`)
@@ -85,10 +102,11 @@ func (p *Product) Check(f *validate.Faults) {
 	f.Require(slugPattern.MatchString(p.Slug), "slug", "must be 1 to 40 lower-case letters, digits or dashes")
 	f.Require(strings.TrimSpace(p.Title) != "", "title", "is required")
 	f.Require(slices.Contains([]string{"active", "planned", "retired"}, p.Status), "status", "must be active, planned or retired")
-	f.Require(p.MinTier == apitypes.Untrusted || p.MinTier == apitypes.Verified, "min_tier", "must be untrusted or verified")
-	f.Require(p.SubSpec == "" || isWebURL(p.SubSpec), "sub_spec", "must be an http or https URL")
+	f.Require(isTier(p.MinTier), "min_tier", "must be untrusted or verified")
 	f.Require(p.BaseURL == "" || p.Fulfillment == Metered && isWebURL(p.BaseURL), "base_url", "must be an http or https URL, and is for metered products only")
-	p.Pricing.check(f)
+	p.checkProtocol(f)
+	p.checkRoutes(f)
+	f.Require(p.SubSpec == "" || isWebURL(p.SubSpec) || p.isPublicPath(p.SubSpec), "sub_spec", "must be an http or https URL, or the path of a public route")
 
 	switch p.Fulfillment {
 	case Proxy:
@@ -117,6 +135,14 @@ func (u *Upstream) check(f *validate.Faults) {
 		f.Require(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value), "upstream.headers."+name, "is not a valid HTTP header")
 	}
 }
+
+// isPublicPath reports whether a route without wildcards lets anyone read a path.
+func (l *Listing) isPublicPath(path string) bool {
+	return strings.HasPrefix(path, "/") && !strings.Contains(path, "{") &&
+		slices.ContainsFunc(l.Routes, func(r Route) bool { return r.Public && strings.TrimPrefix(r.Match, "GET ") == path })
+}
+
+func isTier(tier apitypes.Tier) bool { return tier == apitypes.Untrusted || tier == apitypes.Verified }
 
 func isWebURL(raw string) bool {
 	u, err := url.Parse(raw)

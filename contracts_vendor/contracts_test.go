@@ -74,4 +74,7 @@ func TestFaultsNameFileAndField(t *testing.T) {
 func TestFormatAmount(t *testing.T) {
 	assert.Equal(t, "$1,000.05", contracts.FormatAmount(100_005, "USD"))
 	assert.Equal(t, "-0.50 EUR", contracts.FormatAmount(-50, "EUR"))
+	assert.Equal(t, "$0.003", contracts.Money{Currency: "USD", CreditsPerMinor: 10}.Worth(3))
+	assert.Equal(t, "$1,500.00", contracts.Money{Currency: "USD", CreditsPerMinor: 10}.Worth(1_500_000))
+	assert.Equal(t, "0.013333 EUR", contracts.Money{Currency: "EUR", CreditsPerMinor: 3}.Worth(4))
 }

@@ -1,6 +1,7 @@
 package contracts
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -33,6 +34,19 @@ func (m *Money) check(f *validate.Faults) {
 	f.Require(m.MinTopupMinor >= 50, "min_topup_minor", "must be at least 50, the least that Stripe charges")
 	f.Require(m.MaxTopupMinor >= m.MinTopupMinor && m.MaxTopupMinor <= 99_999_999, "max_topup_minor", "must be from min_topup_minor to 99999999")
 	f.Require(m.SignupGrant >= 0 && m.SignupGrant <= MaxCredits, "signup_grant", "must be from 0 to 10^12")
+}
+
+// Worth writes what credits cost to buy, down to a millionth of the currency's
+// main unit: "$0.003" or "1.50 EUR".
+func (m Money) Worth(credits int64) string {
+	const perMinor = 10_000
+	minor, rest := credits/m.CreditsPerMinor, credits%m.CreditsPerMinor*perMinor/m.CreditsPerMinor
+	number, currency, hasCurrency := strings.Cut(FormatAmount(minor, m.Currency), " ")
+	number += strings.TrimRight(fmt.Sprintf("%04d", rest), "0")
+	if hasCurrency {
+		return number + " " + currency
+	}
+	return number
 }
 
 // FormatAmount writes an amount for people: "$1,000.00" or "25.50 EUR".
