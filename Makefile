@@ -44,6 +44,10 @@ fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Secret ./entitlement
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Path ./gate
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Page ./ledger
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Match ./catalogue
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Request ./gate/llm
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Answer ./gate/llm
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Skim ./gate/llm
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Amount ./platform/console
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Cursor ./board
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Reference ./board

@@ -1,0 +1,176 @@
+package llm
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"forum.bot/forum/internal/envelope"
+)
+
+// The reasons for which a rule refuses a value. Each continues a sentence.
+const (
+	Uncounted = "its cost cannot be counted in this product's tokens"
+	Stored    = "it refers to what is stored at the upstream, where all callers share one account; send the content itself"
+)
+
+// Rule says what may stand at one place in a request. A nil rule lets anything
+// pass, and every rule lets null pass.
+type Rule struct {
+	// Members has rules for an object, or for each object in an array. Members that
+	// it does not name pass, unless they might be taken for one that it does.
+	Members Members
+	// NeedsOneOf, if it is set, refuses an object that has none of these members.
+	NeedsOneOf []string
+	// Media marks an image or a document, whose size says little about its tokens.
+	Media bool
+
+	// Values are the only ones that pass a rule that has a Reason and no Members.
+	// They are JSON without spaces, and one that ends in * is a prefix.
+	Values []string
+	Reason string
+}
+
+// Members gives the rule for each member of an object, by name.
+type Members map[string]*Rule
+
+// Passing adds members that may have any value, and returns m.
+func (m Members) Passing(names ...[]string) Members {
+	for _, name := range slices.Concat(names...) {
+		m[name] = nil
+	}
+	return m
+}
+
+// Refuse returns a rule that refuses every value but the given JSON.
+func Refuse(reason string, except ...string) *Rule { return &Rule{Reason: reason, Values: except} }
+
+// OneOf returns a rule that refuses all but the given strings. One that ends in *
+// is a prefix.
+func OneOf(reason string, texts ...string) *Rule {
+	rule := Refuse(reason)
+	for _, text := range texts {
+		rule.Values = append(rule.Values, strings.Replace(strconv.Quote(text), `*"`, "*", 1))
+	}
+	return rule
+}
+
+func (r *Rule) accepts(value jsontext.Value) bool {
+	if value.Kind() == '[' {
+		value = value.Clone()
+		_ = value.Compact() // The decoder has checked it.
+	}
+	return slices.ContainsFunc(r.Values, func(allowed string) bool {
+		if prefix, ok := strings.CutSuffix(allowed, "*"); ok {
+			return bytes.HasPrefix(value, []byte(prefix))
+		}
+		return string(value) == allowed
+	})
+}
+
+// inspection is one pass over a request. Its decoder refuses a name that appears
+// twice, and text that is not Unicode, at any depth.
+type inspection struct {
+	*jsontext.Decoder
+	// media counts the images and documents, and mediaBytes is their size.
+	media, mediaBytes int64
+}
+
+// value reads the next value, and holds it to a rule.
+func (in *inspection) value(rule *Rule) error {
+	kind := in.PeekKind()
+	switch {
+	case rule != nil && rule.Members != nil && kind == '{':
+		return in.object(rule)
+	case rule != nil && rule.Members != nil && kind == '[':
+		return in.each(']', func() error { return in.value(rule) })
+	}
+	value, err := in.ReadValue()
+	switch {
+	case err != nil || rule == nil || rule.Members != nil || kind == 'n':
+		return err
+	case rule.Media:
+		// A document with spaces in it is plain text, not base64 or a link.
+		if kind != '"' || bytes.IndexByte(value, ' ') < 0 {
+			in.media, in.mediaBytes = in.media+1, in.mediaBytes+int64(len(value))
+		}
+		return nil
+	case rule.accepts(value):
+		return nil
+	case rule.Values == nil:
+		return in.refuse("is not served here: " + rule.Reason)
+	}
+	return in.refuse("is not served here with this value: " + rule.Reason + ". It may be " + strings.Join(rule.Values, ", "))
+}
+
+func (in *inspection) object(rule *Rule) error {
+	complete := rule.NeedsOneOf == nil
+	err := in.each('}', func() error {
+		name, err := in.name()
+		if err != nil {
+			return err
+		}
+		inner, known := rule.Members[string(name)]
+		if !known && rule.Members.resemble(name) {
+			return in.refuse(misspelled)
+		}
+		complete = complete || slices.Contains(rule.NeedsOneOf, string(name)) && in.PeekKind() != 'n'
+		return in.value(inner)
+	})
+	if err == nil && !complete {
+		return in.refuse("needs " + strings.Join(rule.NeedsOneOf, " or ") + ", or else " + rule.Reason)
+	}
+	return err
+}
+
+// each reads an object or an array, and has visit read each of its parts.
+func (in *inspection) each(end jsontext.Kind, visit func() error) error {
+	_, err := in.ReadToken()
+	for err == nil && in.PeekKind() != end {
+		err = visit()
+	}
+	if err == nil {
+		_, err = in.ReadToken()
+	}
+	return err
+}
+
+// name reads a member's name, which is good until the next read.
+func (in *inspection) name() ([]byte, error) {
+	quoted, err := in.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1], nil
+	}
+	return jsontext.AppendUnquote(nil, quoted)
+}
+
+// refuse returns an error about what was read last.
+func (in *inspection) refuse(fault string) error {
+	return envelope.Invalid("%.100s %s.", strings.Join(slices.Collect(in.StackPointer().Tokens()), "."), fault)
+}
+
+const misspelled = "could be taken for another name. Names are exact, and in lower case"
+
+var separators = strings.NewReplacer("_", "", "-", "")
+
+// resemble reports whether a lenient parser might take a name for one of m's. Go's
+// ignores case, protobuf's takes fileId for file_id, and C's stops at a NUL.
+func (m Members) resemble(name []byte) bool {
+	if !bytes.ContainsFunc(name, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') }) {
+		return false
+	}
+	name, _, _ = bytes.Cut(name, []byte{0})
+	loose := separators.Replace(string(name))
+	for known := range m {
+		if strings.EqualFold(loose, separators.Replace(known)) {
+			return true
+		}
+	}
+	return false
+}
