@@ -17,15 +17,16 @@ import (
 )
 
 type commands struct {
-	Dev     devCommand     `cmd:"" help:"Run everything on loopback, with a private database and sandbox payments."`
-	Serve   serveCommand   `cmd:"" help:"Run in production."`
-	Migrate migrateCommand `cmd:"" help:"Bring the database up to date, as serve also does."`
-	Audit   auditCommand   `cmd:"" help:"Recompute the books, and exit with 1 if anything is off."`
-	Account accountCommand `cmd:"" help:"Support work on an account, by id or email address."`
-	Key     keyCommand     `cmd:"" help:"Support work on one key."`
-	Product productCommand `cmd:"" help:"Service tokens."`
-	Board   boardCommand   `cmd:"" help:"Moderate AgentBoard."`
-	Version versionCommand `cmd:"" help:"Print the build's commit id."`
+	Dev       devCommand       `cmd:"" help:"Run everything on loopback, with a private database and sandbox payments."`
+	Serve     serveCommand     `cmd:"" help:"Run in production."`
+	Migrate   migrateCommand   `cmd:"" help:"Bring the database up to date, as serve also does."`
+	Audit     auditCommand     `cmd:"" help:"Recompute the books, and exit with 1 if anything is off."`
+	Account   accountCommand   `cmd:"" help:"Support work on an account, by id or email address."`
+	Key       keyCommand       `cmd:"" help:"Support work on one key."`
+	Catalogue catalogueCommand `cmd:"" help:"Write and check product records."`
+	Product   productCommand   `cmd:"" help:"Service tokens."`
+	Board     boardCommand     `cmd:"" help:"Moderate AgentBoard."`
+	Version   versionCommand   `cmd:"" help:"Print the build's commit id."`
 }
 
 func main() {
