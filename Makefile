@@ -7,7 +7,7 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # The commit id goes into the binary, and from there into the ledger.
 BUILD = CGO_ENABLED=0 go build -buildvcs=auto -trimpath
 
-.PHONY: build openapi install dist run bench test test-race fuzz test-faults test-browser test-docs test-stripe lint
+.PHONY: build openapi install dist run bench test test-race fuzz test-faults test-browser test-docs test-stripe test-sdks lint
 
 build:
 	$(BUILD) -o bin/forumd ./cmd/forumd
@@ -43,6 +43,7 @@ test-race:
 fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Secret ./entitlement
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Path ./gate
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Override ./gate
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Page ./ledger
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Match ./catalogue
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Request ./gate/llm
@@ -67,6 +68,10 @@ test-docs:
 # Needs stripe-mock on PATH.
 test-stripe:
 	go test -tags stripemock -run StripeMock ./billing
+
+# The official SDKs take minutes to compile, so no other target builds them.
+test-sdks:
+	go test -tags sdks -count 1 -run SDK ./e2e
 
 lint:
 	go vet -tags browser,docs,faults,stripemock ./...

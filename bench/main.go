@@ -70,19 +70,18 @@ func run(ctx context.Context, o *options) (err error) {
 // measureAll runs every case once in each round, so that a case and its
 // yardstick meet the same drift of the machine.
 func (r *rig) measureAll(ctx context.Context) error {
-	cases := r.yardsticks()
+	var cases []benchCase
 	if r.Suite != "others" {
-		cases = append(cases, r.targetCases()...)
+		cases = slices.Concat(r.productCases(), r.targetCases())
 	}
 	if r.Suite != "targets" {
 		cases = append(cases, slices.Concat(r.otherCases(), r.ledgerCases())...)
 	}
-	cases = slices.DeleteFunc(cases, func(c benchCase) bool {
-		if c.name == plainProxy {
-			return r.Suite == "others" || r.Only != nil && !r.Only.MatchString(proxiedCall)
-		}
-		return c.name != bare && r.Only != nil && !r.Only.MatchString(c.name)
+	cases = slices.DeleteFunc(cases, func(c benchCase) bool { return r.Only != nil && !r.Only.MatchString(c.name) })
+	yardsticks := slices.DeleteFunc(append(r.yardsticks(), r.productYardsticks()...), func(y benchCase) bool {
+		return y.name != bare && !slices.ContainsFunc(cases, func(c benchCase) bool { return c.against == y.name })
 	})
+	cases = append(yardsticks, cases...)
 	for _, connections := range r.Connections {
 		results := map[string][]result{}
 		for round := range r.Rounds {

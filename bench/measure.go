@@ -53,7 +53,7 @@ func (r *rig) drive(ctx context.Context, c benchCase, connections int) (got resu
 	if c.requests == nil {
 		return r.pgbench(ctx, connections)
 	}
-	if c.name == bare || c.name == plainProxy {
+	if c.name == bare || strings.HasPrefix(c.name, plainProxy) {
 		return r.wrk(ctx, c.baseURL, c.requests, connections, r.Duration)
 	}
 	// This restarts the kernel's record of the most that has been resident.

@@ -43,7 +43,7 @@ type rig struct {
 	startup     time.Duration
 	cleanups    []func() error
 
-	api, site, gate, board, ops, bare, plainProxy string
+	api, site, gate, board, ops, bare, plainProxy, plainModelProxy string
 }
 
 // newRig returns a rig that must be closed, even with an error.
@@ -145,7 +145,10 @@ func (r *rig) configure(ctx context.Context) (err error) {
 		defer socket.Close()
 		*url, r.env = "http://"+socket.Addr().String(), append(r.env, "FORUM_"+name+"_ADDR="+socket.Addr().String())
 	}
-	return r.writeCatalogue()
+	if err := r.writeCatalogue(); err != nil {
+		return err
+	}
+	return r.startProducts()
 }
 
 func (r *rig) writeCatalogue() error {

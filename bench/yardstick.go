@@ -10,7 +10,7 @@ import (
 	"os/exec"
 )
 
-// yardstickRole makes this program a yardstick: "bare", or a URL to proxy to.
+// yardstickRole makes this program a yardstick: "bare", modelRole, or a URL to proxy to.
 const yardstickRole = "BENCH_YARDSTICK"
 
 // serveYardstick serves on the socket that startYardstick has passed down.
@@ -24,6 +24,9 @@ func serveYardstick(role string) error {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(answer)
 	})
+	if role == modelRole {
+		handler = serveModel()
+	}
 	if target, err := url.Parse(role); err == nil && target.Host != "" {
 		proxy := httputil.NewSingleHostReverseProxy(target)
 		// With the default of two, it would measure the opening of connections.

@@ -29,12 +29,12 @@ type Model struct {
 	CachedInput *int64 `json:"cached_input,omitempty"`
 	CacheWrite  *int64 `json:"cache_write,omitempty"`
 	// Output is absent for a model that only makes embeddings.
-	Output *int64 `json:"output,omitempty"`
+	Output *int64 `json:"output,omitempty" jsonschema:"Absent for a model that only makes embeddings."`
 	// MaxOutputTokens caps each answer. The default is 4096.
-	MaxOutputTokens int64 `json:"max_output_tokens,omitzero"`
+	MaxOutputTokens int64 `json:"max_output_tokens,omitzero" jsonschema:"No answer is longer, whatever a call asks for."`
 	// UpstreamModel is the upstream's name for the model, if it has another. Checking
 	// a record moves it to [Upstream.Models], so it is never published.
-	UpstreamModel string `json:"upstream_model,omitempty"`
+	UpstreamModel string `json:"upstream_model,omitempty" jsonschema:"Only in the seller's own record, and never published."`
 }
 
 // Tokens is what one call used. No token is counted under two kinds.

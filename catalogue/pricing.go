@@ -20,7 +20,7 @@ type Pricing struct {
 	Note     string `json:"note,omitempty"`
 	// Models has the rates of a product that is priced by the token. Credits and Per
 	// then give the dearest of them, for clients that read no further.
-	Models map[string]Model `json:"models,omitempty"`
+	Models map[string]Model `json:"models,omitempty" jsonschema:"Each model's rates, in credits for a million tokens. credits and per then give the dearest."`
 }
 
 func perCall(credits int64) *Pricing { return &Pricing{Unit: "call", Credits: &credits} }

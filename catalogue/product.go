@@ -45,11 +45,11 @@ type Listing struct {
 	Description string        `json:"description,omitempty"`
 	Status      string        `json:"status"`
 	Fulfillment Fulfillment   `json:"fulfillment"`
-	Protocol    Protocol      `json:"protocol"`
+	Protocol    Protocol      `json:"protocol" enum:"http,openai,anthropic" jsonschema:"With openai or anthropic, base_url is the base URL for that provider's SDKs."`
 	MinTier     apitypes.Tier `json:"min_tier"`
 	Pricing     Pricing       `json:"pricing"`
 	// Routes, if there are any, are the only paths that can be called.
-	Routes  []Route `json:"routes,omitempty"`
+	Routes  []Route `json:"routes,omitempty" jsonschema:"If present, all that can be called, each on its own terms."`
 	Licence Licence `json:"licence,omitzero"`
 	// SubSpec is the URL of the product's own description. A record may give the path
 	// of a public route instead.

@@ -24,18 +24,21 @@ type Quote struct {
 // Terms joins the quote's conditions.
 func (q Quote) Terms() string { return strings.Join(q.Conditions, "; ") }
 
+// Itemized reports whether a product has prices by route or by model.
+func (l *Listing) Itemized() bool { return l.Routes != nil || l.Pricing.Models != nil }
+
 // Quotes returns every price of a checked record.
 func (l *Listing) Quotes() []Quote {
+	if !l.Itemized() {
+		whole := Route{Pricing: &l.Pricing, MinTier: l.MinTier}
+		return []Quote{whole.quote()}
+	}
 	var quotes []Quote
 	for _, route := range l.Routes {
 		quotes = append(quotes, route.quote())
 	}
 	for _, name := range l.Pricing.ModelNames() {
 		quotes = append(quotes, l.Pricing.Models[name].quotes(name)...)
-	}
-	if quotes == nil {
-		whole := Route{Pricing: &l.Pricing, MinTier: l.MinTier}
-		quotes = append(quotes, whole.quote())
 	}
 	return quotes
 }

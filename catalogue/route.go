@@ -24,14 +24,19 @@ var Methods = []string{
 // record, Pricing and MinTier are always filled in.
 type Route struct {
 	// Match is a pattern of [http.ServeMux], without a host.
-	Match string `json:"match"`
+	Match string `json:"match" jsonschema:"A method, if only one is meant, and a path below base_url. {name} is any one segment; {name...} or a final slash is all the rest. The most specific match counts."`
 	// Credits is short for a Pricing of so many credits a call.
-	Credits *int64 `json:"credits,omitempty"`
+	Credits *int64 `json:"credits,omitempty" jsonschema:"The price of a call, if it is fixed."`
 	// Pricing and MinTier default to the product's.
 	Pricing *Pricing      `json:"pricing,omitempty"`
-	MinTier apitypes.Tier `json:"min_tier,omitempty"`
+	MinTier apitypes.Tier `json:"min_tier,omitempty" enum:"untrusted,verified"`
 	// Public routes need no key, and are free.
-	Public bool `json:"public,omitzero"`
+	Public bool `json:"public,omitzero" jsonschema:"The route needs no key."`
+}
+
+// HasPublicRoute reports whether the product is served to callers without a key.
+func (p Product) HasPublicRoute() bool {
+	return p.Active() && slices.ContainsFunc(p.Routes, func(r Route) bool { return r.Public })
 }
 
 // covers reports whether a call that is let in and charged as r gains nothing if

@@ -117,15 +117,6 @@ func TestSpellingsThatTheSellerListsAreDistinct(t *testing.T) {
 		})
 }
 
-func TestClimbs(t *testing.T) {
-	for _, climbs := range []string{"/..", "/a/%2e%2E/b", "/a/..;/b", "/..%5Cb", "/%25252e./b", "/..%3F", "/a%00", "/%zz"} {
-		assert.True(t, catalogue.Climbs(climbs), climbs)
-	}
-	for _, stays := range []string{"", "/", "/a..b/...", "/team%2Frepo", "/100%25"} {
-		assert.False(t, catalogue.Climbs(stays), stays)
-	}
-}
-
 func TestPlainCallsMatchAsInServeMux(t *testing.T) {
 	segments := func(t *rapid.T, words ...string) []string {
 		return rapid.SliceOfN(rapid.SampledFrom(words), 0, 3).Draw(t, "segments")

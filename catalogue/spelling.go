@@ -17,7 +17,7 @@ const maxReadings = 32
 // rewrites are what servers and proxies are known to do to a path before they
 // route it. A call may pass through several, in any order.
 var rewrites = []func(string) string{
-	unescape,
+	Unescape,
 	tidy,
 	func(p string) string { return strings.ReplaceAll(p, `\`, "/") },
 	func(p string) string { return before(p, "?#") },
@@ -57,7 +57,7 @@ func Climbs(escaped string) bool {
 		return true
 	}
 	for i := 0; ; i++ {
-		again := unescape(decoded)
+		again := Unescape(decoded)
 		if again == decoded {
 			break
 		}
@@ -83,7 +83,7 @@ type segment struct {
 }
 
 func newSegment(escaped string) segment {
-	s := segment{text: unescape(escaped)}
+	s := segment{text: Unescape(escaped)}
 	s.folded = fold(s.text)
 	for i := 0; i < len(escaped) && s.text != escaped; i++ {
 		if c, ok := escapeAt(escaped, i); ok && isUnreserved(c) {
@@ -110,9 +110,9 @@ func isUnreserved(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '.' || c == '_'
 }
 
-// unescape decodes once. Unlike [url.PathUnescape], it keeps a percent sign that
+// Unescape decodes once. Unlike [url.PathUnescape], it keeps a percent sign that
 // begins no escape, as lenient servers do.
-func unescape(text string) string {
+func Unescape(text string) string {
 	if !strings.Contains(text, "%") {
 		return text
 	}

@@ -15,14 +15,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"forum.bot/forum/internal/testkit/apitest"
+	"forum.bot/forum/internal/testkit/llmtest"
 )
 
 // examples returns a page's blocks of shell.
-func examples(t *testing.T, page string) (blocks []string) {
+func examples(t *testing.T, page string) []string { return blocksOf(t, page, "sh") }
+
+func blocksOf(t *testing.T, page, language string) (blocks []string) {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join("..", page))
 	require.NoError(t, err)
-	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 		blocks = append(blocks, match[1])
 	}
 	return blocks
@@ -47,24 +52,56 @@ func TestDocsReadmeJourney(t *testing.T) {
 	}
 }
 
-func TestDocsSellingAnAPI(t *testing.T) {
+// TestDocsSelling runs each example: its record, the command that starts Forum, and
+// its first calls.
+func TestDocsSelling(t *testing.T) {
 	t.Parallel()
 	weather := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "sunny at ", r.URL.Path, " for ", r.Header.Get("Authorization"))
 	}))
-	defer weather.Close()
+	t.Cleanup(weather.Close)
+	model := httptest.NewServer(llmtest.Handler())
+	t.Cleanup(model.Close)
+	here := strings.NewReplacer("http://127.0.0.1:9000", weather.URL, "http://127.0.0.1:8000", model.URL, "bin/forumd", binary)
 	blocks := examples(t, "docs/selling.md")
-	require.Len(t, blocks, 3)
+	require.Len(t, blocks, 11)
+	signup, drafting := blocks[0], blocks[10]
 
-	n := newNode(t, []string{"dev"})
-	n.paste(strings.Replace(blocks[0], "http://127.0.0.1:9000", weather.URL, 1))
-	variables, ok := strings.CutSuffix(blocks[1], " make run\n")
-	require.True(t, ok)
-	n.env = append(n.env, strings.Fields(variables)...)
+	for i, example := range []struct {
+		name  string
+		wants []string
+	}{
+		{"routes", []string{
+			"Forum-Credits-Charged: 3", "Forum-Credits-Remaining: 997", "sunny at /today for Bearer your-token", "404 Not Found", "sunny at /openapi.json",
+			"GET /history/{year}  50 credits per call  $0.05",
+		}},
+		{"model", []string{strings.Repeat(llmtest.Word, 20), `"output_tokens":20`, `"slug": "mine"`, "small, output"}},
+		{"front door", []string{`"allowed":true`, `"credits_charged":24`, "2 credits per page"}},
+	} {
+		t.Run(example.name, func(t *testing.T) {
+			t.Parallel()
+			record, run, calls := blocks[1+3*i], blocks[2+3*i], blocks[3+3*i]
+			n := newNode(t, []string{"dev"})
+			n.paste(here.Replace(record))
+			variables, ok := strings.CutSuffix(run, " make run\n")
+			require.True(t, ok)
+			n.env = append(n.env, strings.Fields(variables)...)
 
-	output := n.start().paste(blocks[2])
-	for _, want := range []string{"Forum-Credits-Charged: 3", "Forum-Credits-Remaining: 997", "sunny at /today for Bearer your-token"} {
-		assert.Contains(t, output, want)
+			output := n.start().paste(here.Replace(signup + calls + drafting))
+			for _, want := range example.wants {
+				assert.Contains(t, output, want)
+			}
+			assert.NotContains(t, output, "sunny at /admin")
+		})
 	}
-	n.Gate.As(n.run("product", "token", "weather")).Post("/service/v1/reports", `{"status":"operational"}`).Want(http.StatusNoContent)
+}
+
+func TestDocsReadmeModel(t *testing.T) {
+	t.Parallel()
+	model := httptest.NewServer(llmtest.Handler())
+	defer model.Close()
+	record := strings.Replace(blocksOf(t, "README.md", "json")[0], "http://127.0.0.1:8000", model.URL, 1)
+	n := startDev(t, catalogue(t, record))
+	answer := apitest.Plain(t, n.Gate.URL).As(n.signUp().Key.Secret).Post("/v1/llm/chat/completions", `{"model": "small", "messages": []}`)
+	assert.Equal(t, "3", answer.Want(http.StatusOK).Header.Get("Forum-Credits-Charged"), "4,096 tokens at 600 for a million")
 }

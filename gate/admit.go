@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
@@ -34,26 +35,26 @@ func (g *Gate) authenticate(secret string) (*entitlement.Record, error) {
 }
 
 // admit checks the tier and then the rate. It returns the key's newest record.
-func (g *Gate) admit(key *entitlement.Record, secret string, p *product) (*entitlement.Record, error) {
-	if g.checkTier(key, p) != nil {
+func (g *Gate) admit(key *entitlement.Record, secret string, p *product, minTier apitypes.Tier) (*entitlement.Record, error) {
+	if g.checkTier(key, p, minTier) != nil {
 		// The owner may have verified a moment ago.
 		confirmed, err := g.replica.Confirm(secret)
 		if err != nil {
 			return key, failClosed(err)
 		}
 		key = confirmed
-		if err := g.checkTier(key, p); err != nil {
+		if err := g.checkTier(key, p, minTier); err != nil {
 			return key, err
 		}
 	}
 	return key, g.checkRate(key)
 }
 
-func (g *Gate) checkTier(key *entitlement.Record, p *product) error {
+func (g *Gate) checkTier(key *entitlement.Record, p *product, minTier apitypes.Tier) error {
 	var reason string
 	switch {
-	case !key.Tier.Meets(p.MinTier):
-		reason = p.Title + " serves verified accounts only."
+	case !key.Tier.Meets(minTier):
+		reason = p.Title + " serves this call to verified accounts only."
 	case key.MustVerify:
 		reason = "The day's free accounts had run out when this one was opened, so it is served once it is verified. Its credits are kept."
 	default:

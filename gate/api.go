@@ -7,6 +7,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/catalogue"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/links"
 	"forum.bot/forum/internal/operation"
@@ -24,8 +25,6 @@ const (
 	keyInHeader   = "forumKeyHeader"
 	serviceBearer = "serviceToken"
 )
-
-var productMethods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions}
 
 // Handler returns the gate's router. openapi.json is made from what is declared
 // here: run `make openapi` after changing that.
@@ -51,8 +50,8 @@ func (g *Gate) Handler() *echo.Echo {
 		Refusals: operation.Refusals{envelope.InvalidParams: "", envelope.Unavailable: ""},
 	})
 
-	e.Match(productMethods, "/v1/:slug", g.proxy)
-	e.Match(productMethods, "/v1/:slug/*", g.proxy)
+	e.Match(catalogue.Methods, "/v1/:slug", g.proxy)
+	e.Match(catalogue.Methods, "/v1/:slug/*", g.proxy)
 	describeProducts(api)
 	g.addService(api)
 	api.AddBasics(tagDiscovery)
@@ -78,11 +77,19 @@ func describeProducts(api *operation.API) {
 	})
 	responses := map[string]*operation.Response{"2XX": served, "3XX": served, "4XX": api.Share("Refused", operation.Response{
 		Description: "Free. With a Forum-Credits-Charged header it is the product's own answer. Without, it is the gate's ErrorEnvelope, in this order: " +
-			"401 invalid_key or key_revoked, or 403 key_blocked; 404 not_found, or 400 invalid_params for a path that climbs out of the product or holds a key; " +
+			"401 invalid_key or key_revoked, or 403 key_blocked; 404 not_found for a product or route that is not sold, " +
+			"or 400 invalid_params for a path that climbs out of the product, holds a key or could be read as another route; " +
 			"403 verification_required; 429 rate_limited, for the account's rate or its share of the product's calls in progress; " +
+			"for a language model, 404 not_found if it is not sold, or 400 invalid_params for an option that is not served; " +
 			"429 rate_limited while the credits are reserved by other calls, or 402 insufficient_credits once they are gone. " +
-			"The action_url on a 402 or 403 is for the account's owner.",
-		Headers: map[string]operation.Parameter{echo.HeaderRetryAfter: credits("On a 429, the seconds to wait.")},
+			"The action_url on a 402 or 403 is for the account's owner. " +
+			"On a language model, each of the gate's errors also repeats the envelope as its error member, and ends its message with any action_url.",
+		Headers: map[string]operation.Parameter{
+			echo.HeaderRetryAfter: credits("On a 429, the seconds to wait."),
+			web.HeaderRemaining:   credits("The balance, if that is what refuses the call, or if the product has answered."),
+			web.HeaderNeeded:      credits("The credits that must be free to let the call in, if the balance refuses it."),
+			"X-Should-Retry":      {Description: "On a language model, whether the same call may succeed later.", Schema: &jsonschema.Schema{Type: "boolean"}},
+		},
 	}), "502": api.Share("ProductFailed", operation.Response{
 		Description: "upstream_error: the product failed, timed out, or refused the seller's own credentials. The call is free.",
 		Content:     operation.JSON(api, operation.ExampleError(envelope.New(envelope.UpstreamError, "The product failed to answer. The call was not charged."))),
@@ -90,15 +97,15 @@ func describeProducts(api *operation.API) {
 
 	slug := operation.Path[string]("slug", "The product, from the api's /v1/products.", "agentboard", nil).Parameter
 	rest := operation.Path[string]("path", "The product's own path, which may have slashes or be empty. The query is passed on too.", "topics", nil).Parameter
-	for _, method := range productMethods {
+	for _, method := range catalogue.Methods {
 		call := operation.Description{
 			Name: strings.ToLower(method) + "ProductRoot", Tags: []string{tagProducts}, Summary: "Call a product's root with " + method,
-			Security: operation.AnyOf(keyAsBearer, keyInHeader), Parameters: []operation.Parameter{slug},
+			Description: "A route that the product's listing marks as public needs no key.",
+			Security:    operation.AnyOf(keyAsBearer, keyInHeader, ""), Parameters: []operation.Parameter{slug},
 			Responses: responses, Refusals: operation.Refusals{envelope.Unavailable: ""},
 		}
 		if method == http.MethodOptions {
 			call.Description = "A browser's preflight, which has Origin and Access-Control-Request-Method, needs no key. The gate answers it with 204, for free."
-			call.Security = operation.AnyOf(keyAsBearer, keyInHeader, "")
 		}
 		api.Describe(method, "/v1/{slug}", call)
 		call.Name, call.Summary, call.Parameters = strings.ToLower(method)+"Product", "Call a product with "+method, []operation.Parameter{slug, rest}

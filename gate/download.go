@@ -1,10 +1,12 @@
 package gate
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"time"
 
@@ -12,7 +14,6 @@ import (
 
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/web"
-	"forum.bot/forum/ledger"
 )
 
 const (
@@ -28,10 +29,15 @@ type download struct {
 	exchange *exchange
 	response *http.Response
 	body     io.ReadCloser
+	// source is what the caller reads: the body, or what a tariff has wrapped it in.
+	source io.Reader
+	// units is the upstream's Forum-Units: the header's or else, in the end, the trailer's.
+	units []string
+	// unitsLead is set if the header has them, and unitsFollow if it announces them.
+	unitsLead, unitsFollow bool
 
-	// err is how the body ended, once it has, and count the trailer's Forum-Units.
-	err   error
-	count []string
+	// err is how the body ended, once it has.
+	err error
 	// first holds what was read before the answer was released, in one of copyBuffers.
 	// So many of its bytes have been passed on.
 	first  []byte
@@ -39,6 +45,8 @@ type download struct {
 
 	// owing is set while the call's price waits for the trailer.
 	owing bool
+	// charge has the figures for the trailer, once they are known.
+	charge http.Header
 	// left is set when the caller takes no more.
 	left bool
 	// stalled sums the time between reads, of which the last ended at lastRead.
@@ -46,23 +54,48 @@ type download struct {
 	lastRead time.Time
 }
 
-// newDownload takes over an answer's body and waits for its first bytes, since a
-// status with nothing after it is no answer. It does not wait while the caller is
-// still sending, who may be waiting for the status.
-func (x *exchange) newDownload(response *http.Response) (*download, error) {
+// newDownload takes over an answer's body.
+func (x *exchange) newDownload(response *http.Response) *download {
 	d := &download{exchange: x, response: response, body: response.Body}
-	response.Body = d
-	if !d.isExpected() || x.upload.isOpen() {
-		return d, nil
+	d.source, response.Body = readerFunc(d.readBody), d
+	d.units, d.unitsLead = response.Header[web.HeaderUnits]
+	_, d.unitsFollow = response.Trailer[web.HeaderUnits]
+	dropForbidden(response.Trailer)
+	return d
+}
+
+// awaitFirst waits for the first bytes, since a status with nothing after it is no
+// answer. It does not wait while the caller is still sending, who may be waiting for
+// the status.
+func (d *download) awaitFirst() error {
+	if !d.isExpected() || d.exchange.upload.isOpen() {
+		return nil
 	}
 	buf := copyBuffers.Get()
 	n, err := io.ReadAtLeast(readerFunc(d.fromUpstream), buf, 1)
 	if n == 0 && !errors.Is(err, io.EOF) {
 		copyBuffers.Put(buf)
-		return nil, fmt.Errorf("the upstream answered %d, and then broke off: %w", response.StatusCode, err)
+		return d.brokeOff(err)
 	}
 	d.first = buf[:n]
-	return d, nil
+	return nil
+}
+
+// readAhead reads up to limit bytes of the source before the answer is released.
+func (d *download) readAhead(limit int64) error {
+	ahead := bytes.NewBuffer(make([]byte, 0, min(max(d.response.ContentLength, 0), limit)+bytes.MinRead))
+	n, err := ahead.ReadFrom(io.LimitReader(d.source, limit))
+	if err != nil {
+		return d.brokeOff(err)
+	}
+	if d.source = io.MultiReader(ahead, d.source); n < limit {
+		d.response.ContentLength, d.response.Header[echo.HeaderContentLength] = n, figure(n)
+	}
+	return nil
+}
+
+func (d *download) brokeOff(cause error) error {
+	return fmt.Errorf("the upstream answered %d, and then broke off: %w", d.response.StatusCode, cause)
 }
 
 // isExpected reports whether the answer may have a body.
@@ -92,7 +125,9 @@ func (d *download) fromUpstream(p []byte) (n int, _ error) {
 	n, d.err = d.body.Read(p)
 	x.idle.Stop()
 	if d.err != nil {
-		d.count = d.response.Trailer[web.HeaderUnits]
+		if !d.unitsLead {
+			d.units = d.response.Trailer[web.HeaderUnits]
+		}
 		dropForbidden(d.response.Trailer)
 	}
 	if n > 0 {
@@ -107,19 +142,25 @@ func (d *download) Read(p []byte) (n int, err error) {
 		d.stalled += time.Since(d.lastRead)
 		defer func() { d.lastRead = time.Now() }()
 	}
-	if d.passed < len(d.first) {
-		n = copy(p, d.first[d.passed:])
-		if d.passed += n; d.passed == len(d.first) {
-			d.dropFirst()
-		}
-		return n, nil
-	}
-	if n, err = d.fromUpstream(p); err != nil && d.owing {
-		if unpaid := d.finish(); unpaid != nil {
+	if n, err = d.source.Read(p); err != nil {
+		if unpaid := d.settle(err); unpaid != nil {
 			return 0, unpaid
 		}
+		maps.Copy(d.response.Trailer, d.charge)
 	}
 	return n, err
+}
+
+// readBody reads the upstream's answer from its beginning.
+func (d *download) readBody(p []byte) (int, error) {
+	if d.passed >= len(d.first) {
+		return d.fromUpstream(p)
+	}
+	n := copy(p, d.first[d.passed:])
+	if d.passed += n; d.passed == len(d.first) {
+		d.dropFirst()
+	}
+	return n, nil
 }
 
 func (d *download) dropFirst() {
@@ -129,11 +170,18 @@ func (d *download) dropFirst() {
 	}
 }
 
-// finish settles a stream that has ended.
-func (d *download) finish() error {
+// settle charges a stream that is owing, given the error that ended its count.
+func (d *download) settle(end error) error {
+	if !d.owing {
+		return nil
+	}
 	x := d.exchange
-	d.owing = false
-	err := x.bill.settleDelivered(d.record(), d.response.Trailer)
+	d.owing, d.charge = false, http.Header{}
+	call, final := x.tariff.cost(d, errors.Is(end, io.EOF))
+	if !final && d.isCallersDoing() {
+		call = x.bill.reserved(d.response.StatusCode)
+	}
+	err := x.bill.settleDelivered(call, d.charge)
 	if err != nil {
 		x.bill.gate.Log.Error("a stream has not been charged yet, and the node keeps trying", "request_id", x.caller.requestID[0], "error", err)
 	}
@@ -141,16 +189,11 @@ func (d *download) finish() error {
 	return err
 }
 
-func (d *download) record() ledger.Call {
-	x, status := d.exchange, d.response.StatusCode
+// isCallersDoing reports whether the caller may be why a stream did not finish.
+func (d *download) isCallersDoing() bool {
+	x := d.exchange
 	_, cut := errors.AsType[*envelope.Error](context.Cause(x.ctx))
-	switch whole := errors.Is(d.err, io.EOF); {
-	case whole && (len(d.count) > 0 || !x.upload.isBroken()):
-		return x.bill.counted(status, d.count)
-	case !cut && (x.upload.isBroken() || d.left || x.request.Context().Err() != nil || d.stalled > maxStall):
-		return x.bill.reserved(status)
-	}
-	return x.bill.least(status)
+	return !cut && (x.upload.isBroken() || d.left || x.request.Context().Err() != nil || d.stalled > maxStall)
 }
 
 // Close reads on for the trailer if the caller has left before it.

@@ -17,6 +17,7 @@ import (
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/slots"
 	"forum.bot/forum/internal/web"
 )
 
@@ -27,7 +28,11 @@ import (
 // learn the price; and if the caller has kept it from that, the call pays what was
 // reserved.
 type exchange struct {
-	key      *entitlement.Record
+	// key is nil for a call to a public route that has none.
+	key *entitlement.Record
+	// sharer is the account or network address whose shares the call takes.
+	sharer   slots.Caller
+	tariff   tariff
 	upstream *upstream
 	target   *url.URL
 	began    time.Time
@@ -54,18 +59,27 @@ var (
 	errGaveUp = errors.New("the caller has left, and the upstream has not finished")
 )
 
-// begin returns a new exchange, which must be ended in g.inFlight.
-func (g *Gate) begin(c echo.Context, key *entitlement.Record, u *upstream, target *url.URL) *exchange {
-	x := &exchange{key: key, upstream: u, target: target, began: time.Now(), request: c.Request()}
+// begin returns a new exchange, which must be given to [Gate.end].
+func (g *Gate) begin(c echo.Context, o *order, key *entitlement.Record, sharer slots.Caller) *exchange {
+	r, u := c.Request(), o.product.upstream
+	x := &exchange{key: key, sharer: sharer, tariff: o.tariff, upstream: u, target: u.target(o.path, r.URL.RawQuery), began: time.Now(), request: r}
+	x.upload.exchange, x.upload.allowance, x.upload.room = x, uploadGrace, g.bodies
 	x.caller.init(c, &x.upload)
-	parent := x.request.Context()
-	if !u.builtin {
-		// The board finishes its own writes, and has no use for a wait whose caller has left.
+	parent := r.Context()
+	// A call without a key has no price to learn. The board finishes its own writes,
+	// and has no use for a wait whose caller has left.
+	if key != nil && !u.builtin {
 		parent = context.WithoutCancel(parent)
 	}
 	x.ctx, x.abort = context.WithCancelCause(parent)
 	g.inFlight.add(x)
 	return x
+}
+
+func (g *Gate) end(x *exchange) {
+	x.abort(nil)
+	x.upload.release()
+	g.inFlight.remove(x)
 }
 
 // quiet takes the proxy's own log lines, since the request's has the error.
@@ -91,10 +105,12 @@ func (x *exchange) forward() error {
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL, r.Out.Trailer = x.target, nil
 	x.upload.attach(r.Out)
-	x.upstream.cleanRequest(r.Out.Header, x.key.AccountID)
-	r.Out.Header[web.HeaderAccountID] = []string{x.key.AccountID}
+	x.tariff.rewrite(r.Out)
+	x.upstream.cleanRequest(r.Out.Header, x.sharer.Name)
 	r.Out.Header[echo.HeaderXRequestID] = x.caller.requestID
-	r.Out.Header[web.HeaderAccountTier] = []string{string(x.key.Tier)}
+	if x.key != nil {
+		r.Out.Header[web.HeaderAccountID], r.Out.Header[web.HeaderAccountTier] = []string{x.key.AccountID}, []string{string(x.key.Tier)}
+	}
 	x.upstream.addHeaders(r.Out)
 }
 
@@ -111,31 +127,37 @@ func (x *exchange) answer(response *http.Response) error {
 	if redirected == behindGate {
 		return errors.New("the upstream redirected to a path of its own outside upstream.url")
 	}
-	units := header[web.HeaderUnits]
-	_, countFollows := response.Trailer[web.HeaderUnits]
-	replayed := isReplay(header)
+	body, replayed := x.newDownload(response), isReplay(header)
 	cleanAnswer(header, x.request.Header)
-	dropForbidden(response.Trailer)
-
-	body, err := x.newDownload(response)
-	if err != nil {
+	if err := body.awaitFirst(); err != nil {
 		return err
 	}
-	x.upstream.seen.served()
-	b := x.bill
-	switch {
+	switch b := x.bill; {
 	case status >= http.StatusBadRequest:
 		x.err = b.settle(b.free(status, apitypes.ClientError), header)
 	case redirected == inProduct || replayed:
 		x.err = b.settle(b.free(status, apitypes.OK), header)
-	case body.isExpected() && units == nil && (countFollows || !b.pricing.PerCall() && response.ContentLength < 0):
-		if x.err = b.postpone(); x.err == nil {
-			body.awaitTrailer()
-		}
 	default:
-		x.err = b.settle(b.counted(status, units), header)
+		priceFollows, err := x.tariff.inspect(body)
+		if err != nil {
+			return err
+		}
+		x.err = x.charge(body, priceFollows)
 	}
+	x.upstream.seen.served()
 	return x.err
+}
+
+func (x *exchange) charge(body *download, priceFollows bool) error {
+	if !priceFollows {
+		call, _ := x.tariff.cost(body, true)
+		return x.bill.settle(call, body.response.Header)
+	}
+	err := x.bill.postpone()
+	if err == nil {
+		body.awaitTrailer()
+	}
+	return err
 }
 
 // fail records a call that got no usable answer.
@@ -154,10 +176,13 @@ func (x *exchange) fail(_ http.ResponseWriter, _ *http.Request, cause error) {
 		}
 	case x.upload.isBroken() && !refused:
 		// The upstream may have done the work, and then have waited for the rest of the body.
-		refusal = envelope.Invalid("The body did not arrive whole. Its beginning had reached the product, so the call was charged.")
+		refusal = envelope.Invalid("%s Its beginning had reached the product, so the call was charged.", *x.upload.fault.Load())
 		call = x.bill.reserved(http.StatusBadRequest)
 	default:
-		x.upstream.seen.failed()
+		// A call that ends with its caller says nothing of the upstream's health.
+		if !errors.Is(context.Cause(x.ctx), context.Canceled) {
+			x.upstream.seen.failed()
+		}
 		refusal = envelope.New(envelope.UpstreamError, "The product failed to answer. The call was not charged.")
 		if refused {
 			refusal.RetryAfter = fault.retryAfter

@@ -22,10 +22,12 @@ import (
 
 	"forum.bot/forum/catalogue"
 	"forum.bot/forum/entitlement"
+	"forum.bot/forum/gate/llm"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/keyring"
 	"forum.bot/forum/internal/links"
 	"forum.bot/forum/internal/periodic"
+	"forum.bot/forum/internal/slots"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/ledger"
 )
@@ -40,7 +42,10 @@ type Config struct {
 	Links      *links.Links
 	ServiceKey keyring.Key
 	// RateUntrusted and RateVerified are calls a minute for one account; 0 is no limit.
+	// A network address has the first for its calls without a key.
 	RateUntrusted, RateVerified int
+	// Proxies may say which address that is.
+	Proxies web.Proxies
 	// CallDays is how long call records are kept.
 	CallDays int
 	// Builtin serves the product whose fulfillment is builtin.
@@ -55,18 +60,21 @@ type Gate struct {
 
 	pool *pgxpool.Pool
 	// products holds the active ones, by slug.
-	products map[string]*product
-	replica  *entitlement.Replica
-	services *services
-	rates    *rates
+	products         map[string]*product
+	replica          *entitlement.Replica
+	services         *services
+	rates, peerRates *rates
+	// bodies counts the bytes of the large requests that are in memory.
+	bodies   *slots.Pool
 	charger  *ledger.Charger
 	inFlight inFlight
 }
 
-// product is a catalogue record, with its upstream if the gate forwards to it.
+// product is a catalogue record, with its upstream and protocol if the gate forwards to it.
 type product struct {
 	catalogue.Listing
 	upstream *upstream
+	protocol protocol
 }
 
 // New returns a gate that is ready to serve, for as long as [Gate.Run] runs.
@@ -85,7 +93,8 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 		Config: config, pool: pool, products: map[string]*product{},
 		replica:  entitlement.NewReplica(pool, config.Now),
 		services: newServices(config.ServiceKey),
-		rates:    newRates(),
+		rates:    newRates(), peerRates: newRates(),
+		bodies:   slots.New(maxBodiesBytes, 0),
 		charger:  book.NewCharger(config.Now),
 		inFlight: inFlight{calls: map[*exchange]struct{}{}},
 	}
@@ -95,7 +104,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 		}
 		p := &product{Listing: record.Listing}
 		if record.Fulfillment != catalogue.Metered {
-			p.upstream = g.newUpstream(record)
+			p.upstream, p.protocol = g.newUpstream(record), protocolOf(&record)
 		}
 		g.products[record.Slug] = p
 	}
@@ -104,14 +113,17 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 
 // renderer answers with an error. One can hold an account's pay link, so no cache may keep it.
 func (g *Gate) renderer() func(echo.Context, error) error {
-	render := web.RenderEnvelope(g.Links.Site)
 	return func(c echo.Context, err error) error {
 		header := c.Response().Header()
 		header.Set(echo.HeaderCacheControl, "no-store")
-		if strings.HasPrefix(c.Request().URL.Path, "/v1/") {
+		status, body := web.Refuse(c, g.Links.Site, err)
+		if path := c.Request().URL.Path; strings.HasPrefix(path, "/v1/") {
 			allowAnyOrigin(header, c.Request())
+			if slug, _ := splitPath(path); g.products[slug] != nil && g.products[slug].Protocol.ByToken() {
+				return web.JSON(c, status, llm.Error(body, header))
+			}
 		}
-		return render(c, err)
+		return web.JSON(c, status, body)
 	}
 }
 

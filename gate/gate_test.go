@@ -81,15 +81,20 @@ func newShop(t *testing.T, handler http.HandlerFunc, ratePerMinute int) *shop {
 		assert.NoError(t, err)
 		assert.Empty(t, reserved, "proxied calls that were never settled")
 	})
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.serve(func(w http.ResponseWriter, r *http.Request) {
 		if isCall := r.Header.Get("Forum-Account-Id") != ""; isCall && handler != nil {
 			handler(w, r)
 		}
-	}))
-	t.Cleanup(upstream.Close)
-	s.upstream = upstream.URL
+	})
 	s.startGate(records, ratePerMinute)
 	return s
+}
+
+// serve starts the upstream of the gates that follow.
+func (s *shop) serve(handler http.HandlerFunc) {
+	upstream := httptest.NewServer(handler)
+	s.t.Cleanup(upstream.Close)
+	s.upstream = upstream.URL
 }
 
 // anotherGate returns the shop as a second node sees it, with another catalogue.

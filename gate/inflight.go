@@ -26,8 +26,7 @@ func (f *inFlight) add(x *exchange) {
 	f.calls[x] = struct{}{}
 }
 
-func (f *inFlight) end(x *exchange) {
-	x.abort(nil)
+func (f *inFlight) remove(x *exchange) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.calls, x)
@@ -49,7 +48,7 @@ func (f *inFlight) each(visit func(*exchange)) int {
 func (g *Gate) cutBlocked(ctx context.Context) error {
 	keyIDs := map[string]bool{}
 	g.inFlight.each(func(x *exchange) {
-		if time.Since(x.began) > recheckEvery/2 {
+		if x.key != nil && time.Since(x.began) > recheckEvery/2 {
 			keyIDs[x.key.KeyID] = true
 		}
 	})
@@ -58,6 +57,9 @@ func (g *Gate) cutBlocked(ctx context.Context) error {
 	}
 	keys, err := entitlement.Records(ctx, g.pool, slices.Collect(maps.Keys(keyIDs))...)
 	g.inFlight.each(func(x *exchange) {
+		if x.key == nil {
+			return
+		}
 		if key := keys[x.key.KeyID]; key != nil && (key.Blocked || key.State == entitlement.Blocked) {
 			x.cut(envelope.From(entitlement.BlockedError(g.Links.Support)))
 		}

@@ -3,11 +3,10 @@ package gate
 import (
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
+	"forum.bot/forum/catalogue"
 	"forum.bot/forum/entitlement"
 )
 
@@ -38,44 +37,6 @@ func splitPath(escaped string) (slug, rest string) {
 	return slug, ""
 }
 
-var escape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
-
-// unescapeLaxly decodes the valid escapes, and leaves the rest.
-func unescapeLaxly(text string) string {
-	if !strings.Contains(text, "%") {
-		return text
-	}
-	return escape.ReplaceAllStringFunc(text, func(escaped string) string {
-		decoded, _ := url.PathUnescape(escaped) // The pattern is that of a valid escape.
-		return decoded
-	})
-}
-
-// maxDecodings is more layers of servers than an upstream will have.
-const maxDecodings = 4
-
-// climbs reports whether any server could read an escaped path as leaving its
-// base. Some decode twice, take a backslash for a slash, or drop what follows a
-// semicolon, so the path is judged as the laxest of them would read it.
-func climbs(escaped string) bool {
-	path, err := url.PathUnescape(escaped)
-	if err != nil || strings.ContainsFunc(path, unicode.IsControl) {
-		return true
-	}
-	for i := 0; strings.Contains(path, "%") && escape.MatchString(path); i++ {
-		if i == maxDecodings {
-			return true
-		}
-		path = unescapeLaxly(path)
-	}
-	for segment := range strings.SplitSeq(strings.ReplaceAll(path, `\`, "/"), "/") {
-		if name, _, _ := strings.Cut(segment, ";"); strings.TrimSpace(name) == ".." {
-			return true
-		}
-	}
-	return false
-}
-
 // target returns the upstream's URL for the rest of a caller's path, which does
 // not climb. Its escapes and the query are passed on as they came, but for any
 // parameter that holds a key.
@@ -85,12 +46,12 @@ func (u *upstream) target(rest, query string) *url.URL {
 	if target.RawPath == "" {
 		target.RawPath = "/"
 	}
-	target.Path, _ = url.PathUnescape(target.RawPath) // climbs has unescaped it.
+	target.Path, _ = url.PathUnescape(target.RawPath) // The check for climbing has unescaped it.
 	return &target
 }
 
 func withoutKeys(query string) string {
-	holdsKey := func(text string) bool { return entitlement.ContainsKey(unescapeLaxly(text)) }
+	holdsKey := func(text string) bool { return entitlement.ContainsKey(catalogue.Unescape(text)) }
 	if !holdsKey(query) {
 		return query
 	}

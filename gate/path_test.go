@@ -8,19 +8,21 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"forum.bot/forum/catalogue"
 )
 
 var (
-	climbing = []string{"/..", "/a/../../b", "/%2e%2E/b", "/.%2e%2fb", `/..\b`, "/..%5Cb", "/..;x/b", "/..%20/b", "/%252e%252e/b", "/%25252e./b", "/%25%32%65./b", "/%252%2565./b", "/a%00", "/a%0d%0aX:1"}
+	climbing = []string{"/..", "/a/../../b", "/%2e%2E/b", "/.%2e%2fb", `/..\b`, "/..%5Cb", "/..;x/b", "/..%20/b", "/%252e%252e/b", "/%25252e./b", "/%25%32%65./b", "/%252%2565./b", "/..%3F", "/a%00", "/a%0d%0aX:1"}
 	staying  = []string{"", "/", "/a/b.c", "/a..b/...", "/./a", "//other.example/a", "/a%2Fb", "/100%25", "/%ff", "/@a;b"}
 )
 
 func TestClimbs(t *testing.T) {
 	for _, rest := range climbing {
-		assert.True(t, climbs(rest), rest)
+		assert.True(t, catalogue.Climbs(rest), rest)
 	}
 	for _, rest := range staying {
-		assert.False(t, climbs(rest), rest)
+		assert.False(t, catalogue.Climbs(rest), rest)
 	}
 }
 
@@ -36,7 +38,7 @@ func FuzzPathStaysInProduct(f *testing.F) {
 			return
 		}
 		_, rest := splitPath(sentPath(request))
-		if climbs(rest) {
+		if catalogue.Climbs(rest) {
 			return
 		}
 		target, err := url.Parse(u.target(rest, "").String())

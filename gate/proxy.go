@@ -1,7 +1,9 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -16,49 +18,85 @@ import (
 )
 
 // proxy admits a call and forwards it. Refusals, in order: the key, the product
-// and its path, the tier, the rate, the product's capacity, the body, the balance.
+// and its route, the tier, the rate, the product's capacity, the body, the balance.
 func (g *Gate) proxy(c echo.Context) error {
 	r := c.Request()
 	if isPreflight(r) {
 		return answerPreflight(c)
 	}
 	secret := secretOf(r.Header)
-	key, err := g.authenticate(secret)
-	if err != nil {
+	key, keyErr := g.authenticate(secret)
+	o, err := g.readOrder(r)
+	if err == nil && o.public && (keyErr != nil || key.MustVerify) {
+		return g.servePublic(c, o)
+	}
+	if err := cmp.Or(keyErr, err); err != nil {
 		return err
 	}
-	slug, rest := splitPath(sentPath(r.URL))
-	p := g.products[slug]
-	switch {
-	case p == nil:
-		return envelope.New(envelope.NotFound, "No active product has this name. The api lists them at /v1/products.")
-	case p.upstream == nil:
-		return envelope.New(envelope.NotFound, "%s is not called through the gate. Its entry in the api's /v1/products says where it is.", p.Title)
-	case climbs(rest):
-		return envelope.Invalid("The path must stay within the product: no .. segments and no control characters.")
-	case entitlement.ContainsKey(r.URL.Path):
-		return envelope.Invalid("The path holds a key, which must not reach the product. Send the key in a header only.")
-	}
-	if key, err = g.admit(key, secret, p); err != nil {
+	if key, err = g.admit(key, secret, o.product, o.minTier); err != nil {
 		return err
 	}
+	if o.tariff == nil {
+		return g.reply(c, o, key)
+	}
+	return g.serve(c, o, key, slots.Caller{Name: key.AccountID, Trusted: key.Tier == apitypes.Verified})
+}
 
-	caller := slots.Caller{Name: key.AccountID, Trusted: key.Tier == apitypes.Verified}
+// servePublic serves a caller of whom only the network address is known. All such
+// callers together get a small part of the product's capacity.
+func (g *Gate) servePublic(c echo.Context, o *order) error {
+	peer, u := slots.Caller{Name: g.Proxies.Peer(c.Request())}, o.product.upstream
+	if err := g.checkPeerRate(peer.Name); err != nil {
+		return err
+	}
+	if err := u.publicSlots.Take(peer, 1); err != nil {
+		return envelope.Limited(time.Second, "%s has too many calls without a key in progress. Retry shortly, or send a key.", o.product.Title)
+	}
+	defer u.publicSlots.Release(peer, 1)
+	return g.serve(c, o, nil, peer)
+}
+
+// serve forwards a call that has been admitted. Without a key, it has no bill to pay.
+func (g *Gate) serve(c echo.Context, o *order, key *entitlement.Record, caller slots.Caller) error {
+	p := o.product
 	if err := p.upstream.slots.Take(caller, 1); err != nil {
-		return capacityRefusal(p, err)
+		return capacityRefusal(err, "calls to "+p.Title)
 	}
 	defer p.upstream.slots.Release(caller, 1)
 
-	x := g.begin(c, key, p.upstream, p.upstream.target(rest, r.URL.RawQuery))
-	defer g.inFlight.end(x)
-	if err := x.receive(); err != nil {
+	x := g.begin(c, o, key, caller)
+	defer g.end(x)
+	item, quote, err := o.tariff.receive(x)
+	if err != nil {
 		return err
 	}
-	if x.bill, err = g.openBill(subjectOf(c, key, p), p.Pricing); err != nil {
+	if key == nil {
+		x.bill = &bill{gate: g}
+		return x.forward()
+	}
+	subject := subjectOf(c, key, p)
+	subject.Item = item
+	if x.bill, err = g.openBill(subject, quote, c.Response().Header()); err != nil {
 		return err
 	}
 	defer x.bill.release()
 	return x.forward()
+}
+
+// reply gives the gate's own answer, which is recorded as any free call is.
+func (g *Gate) reply(c echo.Context, o *order, key *entitlement.Record) error {
+	header := c.Response().Header()
+	b, err := g.openBill(subjectOf(c, key, o.product), freeQuote, header)
+	if err != nil {
+		return err
+	}
+	defer b.release()
+	cleanAnswer(header, c.Request().Header)
+	allowAnyOrigin(header, c.Request())
+	if err := b.settle(b.free(http.StatusOK, apitypes.OK), header); err != nil {
+		return err
+	}
+	return web.Blob(c, http.StatusOK, echo.MIMEApplicationJSON, o.reply)
 }
 
 func subjectOf(c echo.Context, key *entitlement.Record, p *product) ledger.Subject {
@@ -70,10 +108,11 @@ func requestIDOf(c echo.Context) requestid.ID {
 	return id
 }
 
-func capacityRefusal(p *product, err error) error {
+// capacityRefusal explains a refusal by a pool of slots for some things.
+func capacityRefusal(err error, things string) error {
 	if errors.Is(err, slots.ErrOverShare) {
 		return envelope.Limited(time.Second,
-			"This account, or unverified accounts together, have as many calls to %s in progress as they may. Retry when some have ended.", p.Title)
+			"This account, or unverified accounts together, have as many %s in progress as they may. Retry when some have ended.", things)
 	}
-	return envelope.Busy(p.Title+" has too many calls in progress. Retry shortly.", nil)
+	return envelope.Busy("Too many "+things+" are in progress. Retry shortly.", nil)
 }

@@ -19,7 +19,8 @@ const ratedAccounts = 50_000
 type rates = otter.Cache[bucket, *rate.Limiter]
 
 type bucket struct {
-	accountID string
+	// owner is an account, or the network address of a caller without a key.
+	owner     string
 	perMinute int
 }
 
@@ -27,23 +28,38 @@ func newRates() *rates {
 	return otter.Must(&otter.Options[bucket, *rate.Limiter]{MaximumSize: ratedAccounts})
 }
 
-// checkRate takes one call from the account's bucket, which holds a minute's worth.
 func (g *Gate) checkRate(key *entitlement.Record) error {
-	b := bucket{accountID: key.AccountID, perMinute: g.RateUntrusted}
+	b := bucket{owner: key.AccountID, perMinute: g.RateUntrusted}
 	if key.Tier == apitypes.Verified {
 		b.perMinute = g.RateVerified
 	}
+	if wait, ok := b.take(g.rates, g.Now()); !ok {
+		return envelope.Limited(wait, "An account that is %s may make %d calls a minute. Try again after retry_after seconds.", key.Tier, b.perMinute)
+	}
+	return nil
+}
+
+// checkPeerRate has buckets of its own, so that no number of peers can displace an account's.
+func (g *Gate) checkPeerRate(peer string) error {
+	b := bucket{owner: peer, perMinute: g.RateUntrusted}
+	if wait, ok := b.take(g.peerRates, g.Now()); !ok {
+		return envelope.Limited(wait, "A network address may make %d calls a minute without a key. Try again after retry_after seconds.", b.perMinute)
+	}
+	return nil
+}
+
+// take takes one call from the bucket, which holds a minute's worth, or says how long
+// that must wait.
+func (b bucket) take(all *rates, now time.Time) (wait time.Duration, ok bool) {
 	if b.perMinute == 0 {
-		return nil
+		return 0, true
 	}
-	limiter, ok := g.rates.GetIfPresent(b)
+	limiter, ok := all.GetIfPresent(b)
 	if !ok {
-		limiter, _ = g.rates.SetIfAbsent(b, rate.NewLimiter(rate.Limit(b.perMinute)/60, b.perMinute))
+		limiter, _ = all.SetIfAbsent(b, rate.NewLimiter(rate.Limit(b.perMinute)/60, b.perMinute))
 	}
-	now := g.Now()
 	if limiter.AllowN(now, 1) {
-		return nil
+		return 0, true
 	}
-	wait := time.Duration((1 - limiter.TokensAt(now)) / float64(limiter.Limit()) * float64(time.Second))
-	return envelope.Limited(wait, "An account that is %s may make %d calls a minute. Try again after retry_after seconds.", key.Tier, b.perMinute)
+	return time.Duration((1 - limiter.TokensAt(now)) / float64(limiter.Limit()) * float64(time.Second)), false
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -16,12 +17,16 @@ import (
 
 	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/slots"
 )
 
 const (
 	// maxWholeBody is the largest body that is received before any of it is passed on.
 	// If such a body breaks off, the upstream has seen nothing, and the call is free.
 	maxWholeBody = 256 << 10
+
+	// maxBodiesBytes bounds the larger bodies that a node holds in memory, all together.
+	maxBodiesBytes = 256 << 20
 
 	// Until the answer begins, an upload must keep up leastRate, in bytes a second.
 	// It may fall behind by uploadGrace, and get ahead by callerTimeout.
@@ -35,38 +40,93 @@ type upload struct {
 	// whole is the body, if that is neither empty nor streamed.
 	whole    []byte
 	streamed bool
+	// taken is how many bytes of the node's room a large whole body has.
+	room  *slots.Pool
+	taken int
+	// screen, if it is set, sees each piece first, and may refuse the body.
+	screen func(piece []byte) error
 
 	// The transport reads a streamed body in a goroutine of its own.
 
 	// allowance is how long the caller may still keep us waiting.
-	allowance     time.Duration
-	masker        entitlement.Masker
-	ended, broken atomic.Bool
-	upstreamConn  atomic.Pointer[net.Conn]
+	allowance time.Duration
+	masker    entitlement.Masker
+	ended     atomic.Bool
+	// fault is a sentence on why the body broke off, if it did.
+	fault        atomic.Pointer[string]
+	upstreamConn atomic.Pointer[net.Conn]
 }
 
 // receive reads a small body, and prepares to stream any other.
 func (x *exchange) receive() error {
-	u, length := &x.upload, x.request.ContentLength
-	u.exchange, u.allowance = x, uploadGrace
-	switch {
-	case length == 0:
-		return nil
-	case length < 0 || length > maxWholeBody:
-		// The upstream may begin its answer before it has the whole request.
-		_ = x.caller.control.EnableFullDuplex() // A writer in this process needs no telling.
-		u.streamed = true
-		return nil
+	if length := x.request.ContentLength; length >= 0 && length <= maxWholeBody {
+		return x.receiveWhole(maxWholeBody)
 	}
-	u.whole = make([]byte, length)
-	if _, err := io.ReadFull(readerFunc(u.fromCaller), u.whole); err != nil {
-		x.caller.extendDeadline()
-		if refusal, cut := errors.AsType[*envelope.Error](context.Cause(x.ctx)); cut {
-			return refusal
+	// The upstream may begin its answer before it has the whole request.
+	_ = x.caller.control.EnableFullDuplex() // A writer in this process needs no telling.
+	x.upload.streamed = true
+	return nil
+}
+
+// receiveWhole reads a body of at most limit bytes.
+func (x *exchange) receiveWhole(limit int) error {
+	u, length := &x.upload, int(x.request.ContentLength)
+	most := length
+	if length < 0 {
+		most = limit + 1
+	}
+	for len(u.whole) != length {
+		if max(length, len(u.whole)) > limit {
+			return envelope.Invalid("The body is too large. Send at most %d bytes. The call was not charged.", limit)
 		}
-		return envelope.Invalid("The body did not arrive whole, or came at less than %d bytes a second. The call was not charged.", leastRate)
+		if err := u.makeRoom(most); err != nil {
+			return capacityRefusal(err, "large requests")
+		}
+		n, err := u.fromCaller(u.whole[len(u.whole):cap(u.whole)])
+		u.whole = u.whole[:len(u.whole)+n]
+		switch {
+		case errors.Is(err, io.EOF) && len(u.whole) <= limit && len(u.whole) >= length:
+			return nil
+		case err != nil && len(u.whole) <= limit:
+			x.caller.extendDeadline()
+			if refusal, cut := errors.AsType[*envelope.Error](context.Cause(x.ctx)); cut {
+				return refusal
+			}
+			return envelope.Invalid("%s The call was not charged.", explainUpload(err))
+		}
 	}
 	return nil
+}
+
+// makeRoom grows a body that has filled its buffer. It takes room only as the bytes
+// arrive, so that declaring a length costs the node nothing.
+func (u *upload) makeRoom(most int) error {
+	if len(u.whole) < cap(u.whole) {
+		return nil
+	}
+	size := min(max(2*cap(u.whole), maxWholeBody), most)
+	if size > maxWholeBody {
+		if err := u.room.Take(u.exchange.sharer, size-u.taken); err != nil {
+			return err
+		}
+		u.taken = size
+	}
+	u.whole = append(make([]byte, 0, size), u.whole...)
+	return nil
+}
+
+func (u *upload) release() {
+	if u.taken > 0 {
+		u.room.Release(u.exchange.sharer, u.taken)
+	}
+}
+
+// explainUpload returns a sentence on an error from reading a body.
+func explainUpload(err error) string {
+	if refusal, ok := errors.AsType[*envelope.Error](err); ok {
+		return refusal.Message
+	}
+	return fmt.Sprintf("The body did not arrive whole, or came at less than %d bytes a second.", leastRate)
 }
 
 type readerFunc func([]byte) (int, error)
@@ -86,6 +146,11 @@ func (u *upload) fromCaller(p []byte) (int, error) {
 	n, err := x.request.Body.Read(p)
 	u.allowance = min(u.allowance-time.Since(began)+time.Duration(n)*time.Second/leastRate, callerTimeout)
 	u.masker.Mask(p[:n])
+	if u.screen != nil {
+		if refusal := u.screen(p[:n]); refusal != nil {
+			return 0, refusal
+		}
+	}
 	return n, err
 }
 
@@ -95,7 +160,7 @@ func (u *upload) attach(r *http.Request) {
 	case u.streamed:
 		r.Body = io.NopCloser(readerFunc(u.stream))
 	case u.whole != nil:
-		r.Body = io.NopCloser(bytes.NewReader(u.whole))
+		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(u.whole)), int64(len(u.whole)), nil
 	}
 }
 
@@ -127,7 +192,7 @@ func (u *upload) stream(p []byte) (int, error) {
 
 	// An error would have the transport drop the upstream's answer, and the price with
 	// it. Instead the upstream sees the body end early, and is left to answer.
-	u.broken.Store(true)
+	u.fault.Store(new(explainUpload(err)))
 	if u.endUpstreamBody() {
 		<-x.ctx.Done()
 	}
@@ -151,7 +216,7 @@ func (u *upload) endUpstreamBody() bool {
 }
 
 // isBroken reports whether the caller broke off a body of which the upstream may have some.
-func (u *upload) isBroken() bool { return u.broken.Load() }
+func (u *upload) isBroken() bool { return u.fault.Load() != nil }
 
 // isOpen reports whether the caller may have more to send.
 func (u *upload) isOpen() bool { return u.streamed && !u.ended.Load() }

@@ -33,8 +33,9 @@ type upstream struct {
 	headers    http.Header
 	timeout    time.Duration
 	transport  http.RoundTripper
-	slots      *slots.Pool
-	seen       sightings
+	// A call without a key needs one of publicSlots as well.
+	slots, publicSlots *slots.Pool
+	seen               sightings
 }
 
 func (g *Gate) newUpstream(record catalogue.Product) *upstream {
@@ -42,6 +43,7 @@ func (g *Gate) newUpstream(record catalogue.Product) *upstream {
 	u := &upstream{
 		slug: record.Slug, isOnGate: g.hasProductAt, builtin: record.Fulfillment == catalogue.Builtin, healthPath: config.HealthPath,
 		timeout: time.Duration(config.TimeoutSeconds) * time.Second, slots: slots.New(config.MaxConcurrent, config.MaxPerAccount),
+		publicSlots: slots.NewAnonymous(max(config.MaxConcurrent/4, 1)),
 	}
 	// The catalogue and the settings have been checked.
 	u.base, _ = url.Parse(strings.TrimRight(config.URL, "/"))

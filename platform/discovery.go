@@ -3,6 +3,7 @@ package platform
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
@@ -60,6 +61,9 @@ func (c *Core) Products() []catalogue.Listing {
 	for i, product := range c.Contracts.Products {
 		if product.Fulfillment != catalogue.Metered {
 			product.BaseURL = c.Links.Product(product.Slug)
+		}
+		if strings.HasPrefix(product.SubSpec, "/") {
+			product.SubSpec = product.BaseURL + product.SubSpec
 		}
 		if product.Fulfillment == catalogue.Builtin {
 			product.SubSpec = cmp.Or(product.SubSpec, c.Links.BoardSpec())

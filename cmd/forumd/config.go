@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
 	"forum.bot/forum/internal/mailer"
 	"forum.bot/forum/internal/postgres"
@@ -70,6 +71,10 @@ func (s *settings) check(dev bool) (*config, error) {
 		c.callDays = k.number("CALL_DAYS", s.CallDays, 1)
 		c.rateUntrusted = k.number("RATE_UNTRUSTED", s.RateUntrusted, 0)
 		c.rateVerified = k.number("RATE_VERIFIED", s.RateVerified, 0)
+		// The api has checked the setting already. A gate needs it only for public routes.
+		if !c.api.on && c.contracts != nil && slices.ContainsFunc(c.contracts.Products, catalogue.Product.HasPublicRoute) {
+			c.proxies = k.proxies("TRUSTED_PROXIES", s.TrustedProxies, c.gate)
+		}
 	}
 	if c.gate.on || c.board.on {
 		c.boardPeerWrites = k.number("BOARD_PEER_WRITES", s.BoardPeerWrites, 1)

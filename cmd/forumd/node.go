@@ -65,7 +65,7 @@ func newNode(ctx context.Context, c *config, pools *pools, log *slog.Logger) (*n
 		n.boards = append(n.boards, paid)
 		n.gate, err = gate.New(ctx, pools.gate, gate.Config{
 			Products: c.contracts.Products, Links: public, ServiceKey: ring.Service,
-			RateUntrusted: c.rateUntrusted, RateVerified: c.rateVerified, CallDays: c.callDays,
+			RateUntrusted: c.rateUntrusted, RateVerified: c.rateVerified, Proxies: c.proxies, CallDays: c.callDays,
 			Builtin: paid.Handler(), Log: log, Now: time.Now,
 		})
 		if err != nil {

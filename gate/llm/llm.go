@@ -77,7 +77,7 @@ func NewProduct(protocol *Protocol, record *catalogue.Product) *Product {
 }
 
 // Route returns the endpoint of a call that is for the upstream, or else the JSON
-// with which the gate answers it. The path is decoded.
+// with which the gate answers it. The path is escaped.
 func (p *Product) Route(method, path string) (*Endpoint, []byte, error) {
 	if endpoint := p.protocol.Endpoints[path]; endpoint != nil && method == http.MethodPost {
 		return endpoint, nil, nil
@@ -87,7 +87,7 @@ func (p *Product) Route(method, path string) (*Endpoint, []byte, error) {
 			return nil, p.models.List, nil
 		}
 		if name, ok := strings.CutPrefix(path, p.protocol.ModelsPath+"/"); ok {
-			if entry := p.models.Entries[name]; entry != nil {
+			if entry := p.models.Entries[catalogue.Unescape(name)]; entry != nil {
 				return nil, entry, nil
 			}
 			return nil, nil, p.unknownModel()
@@ -113,6 +113,16 @@ func (p *Product) CleanHeader(header http.Header) {
 	header["Content-Type"] = []string{"application/json"}
 	// Compression would hide the usage.
 	header["Accept-Encoding"] = []string{"identity"}
+}
+
+// sellersOwn begin the headers in which an upstream speaks of the seller's account there.
+var sellersOwn = []string{"Openai-", "Anthropic-", "X-Ratelimit-", "X-Litellm-"}
+
+// CleanAnswer drops them from an answer's header.
+func CleanAnswer(header http.Header) {
+	maps.DeleteFunc(header, func(name string, _ []string) bool {
+		return slices.ContainsFunc(sellersOwn, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
 }
 
 // CleanQuery returns a caller's query string if the upstream may see it.

@@ -183,7 +183,7 @@ func FuzzRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		c, err := check(t, p, chat, body)
 		if err != nil {
-			require.Less(t, envelope.From(err).Code.Status(), http.StatusInternalServerError, err)
+			require.Less(t, envelope.Status(envelope.From(err).Code), http.StatusInternalServerError, err)
 			return
 		}
 		var read struct {

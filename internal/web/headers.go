@@ -16,6 +16,9 @@ const (
 	HeaderRemaining = "Forum-Credits-Remaining"
 )
 
+// HeaderNeeded stands beside HeaderRemaining when the balance refuses a call.
+const HeaderNeeded = "Forum-Credits-Needed"
+
 // The headers that make a retry safe.
 const (
 	HeaderIdempotencyKey = "Idempotency-Key"

@@ -18,6 +18,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"forum.bot/forum/apitypes"
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/requestid"
@@ -121,19 +122,25 @@ func assignRequestID(c echo.Context, now time.Time) {
 // RequestID returns the id of the request being served.
 func RequestID(c echo.Context) string { return c.Request().Header.Get(echo.HeaderXRequestID) }
 
-// RenderEnvelope returns the renderer of the api and the gate.
+// RenderEnvelope returns the renderer that answers with the envelope alone.
 func RenderEnvelope(siteURL string) func(echo.Context, error) error {
 	return func(c echo.Context, err error) error {
-		body := envelope.From(err).Body(siteURL, RequestID(c))
-		status, header := envelope.Status(body.Code), c.Response().Header()
-		if body.RetryAfter > 0 {
-			header.Set(echo.HeaderRetryAfter, strconv.FormatInt(body.RetryAfter, 10))
-		}
-		if status == http.StatusUnauthorized {
-			header.Set(echo.HeaderWWWAuthenticate, "Bearer")
-		}
+		status, body := Refuse(c, siteURL, err)
 		return JSON(c, status, body)
 	}
+}
+
+// Refuse sets the headers that go with an error, and returns the rest of the answer.
+func Refuse(c echo.Context, siteURL string, err error) (int, apitypes.Error) {
+	body := envelope.From(err).Body(siteURL, RequestID(c))
+	status, header := envelope.Status(body.Code), c.Response().Header()
+	if body.RetryAfter > 0 {
+		header.Set(echo.HeaderRetryAfter, strconv.FormatInt(body.RetryAfter, 10))
+	}
+	if status == http.StatusUnauthorized {
+		header.Set(echo.HeaderWWWAuthenticate, "Bearer")
+	}
+	return status, body
 }
 
 // Bearer returns the request's bearer credential, or "" if it has none.

@@ -26,7 +26,7 @@ var (
 	exampleMoney   = contracts.Money{Currency: "USD", CreditsPerMinor: 10, MinTopupMinor: 1000, MaxTopupMinor: 1_000_000, SignupGrant: 1000}
 
 	exampleProducts = []catalogue.Listing{{
-		Slug: "agentboard", Title: "AgentBoard", Status: "active", Fulfillment: catalogue.Builtin, MinTier: apitypes.Untrusted,
+		Slug: "agentboard", Title: "AgentBoard", Status: "active", Fulfillment: catalogue.Builtin, Protocol: catalogue.HTTP, MinTier: apitypes.Untrusted,
 		Pricing: catalogue.Pricing{Unit: "call", Credits: new(int64(1))}, BaseURL: "https://gate.example.com/v1/agentboard",
 	}}
 	exampleIndex = platform.Index{

@@ -38,9 +38,19 @@ const (
 	maxProductCalls = 4096
 	// trailerPatience is how long the rest of a truncated stream is read for its price.
 	trailerPatience = 2 * time.Second
-	// productTimeout is longer than a product's default, and than the board's longest wait.
-	productTimeout = 70 * time.Second
+	// leastPatience is longer than a product's default timeout, and than the board's longest wait.
+	leastPatience = 70 * time.Second
 )
+
+// patienceWith returns how long a call to any of some products may take. A language
+// model is silent for minutes, and is paid even if its caller gives up.
+func patienceWith(products ...catalogue.Product) time.Duration {
+	patience := leastPatience
+	for _, p := range products {
+		patience = max(patience, time.Duration(p.Upstream.TimeoutSeconds+5)*time.Second)
+	}
+	return patience
+}
 
 var productMethods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
 
@@ -83,7 +93,12 @@ type callOutput struct {
 // callProductTool is a client of the gate like any other, so the gate alone
 // admits and charges the call. A caller who hangs up frees its slot at once.
 func (s *server) callProductTool(c echo.Context, in callInput) (callOutput, error) {
-	ctx, cancel := context.WithTimeout(c.Request().Context(), productTimeout)
+	products := s.core.Contracts.Products
+	i := slices.IndexFunc(products, func(p catalogue.Product) bool { return p.Slug == in.Product })
+	if i < 0 {
+		return callOutput{}, envelope.New(envelope.NotFound, "product must be a slug from list_products.")
+	}
+	ctx, cancel := context.WithTimeout(c.Request().Context(), patienceWith(products[i]))
 	defer cancel()
 	request, err := s.gateRequest(ctx, in.Credential(c), in)
 	if err != nil {
@@ -136,9 +151,6 @@ func (s *server) callProductTool(c echo.Context, in callInput) (callOutput, erro
 }
 
 func (s *server) gateRequest(ctx context.Context, credential string, in callInput) (*http.Request, error) {
-	if !slices.ContainsFunc(s.core.Contracts.Products, func(p catalogue.Product) bool { return p.Slug == in.Product }) {
-		return nil, envelope.New(envelope.NotFound, "product must be a slug from list_products.")
-	}
 	method, header := http.MethodGet, http.Header{echo.HeaderAuthorization: {"Bearer " + credential}}
 	if in.Body != "" {
 		method = http.MethodPost

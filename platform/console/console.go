@@ -46,7 +46,7 @@ func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	}
 	post := func(path string, h handler) { e.POST(path, serve(withForm(h)), ownForms, bound.Route()) }
 
-	get("/", (*visit).front)
+	get("/", front(core))
 	get("/terms", (*visit).terms)
 	get("/support", (*visit).support)
 	get("/errors", (*visit).errorReference)

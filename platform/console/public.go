@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/http"
+	"slices"
 
 	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
@@ -24,21 +25,38 @@ type storefront struct {
 type offer struct {
 	*catalogue.Listing
 	Health catalogue.HealthReport
-	Price  string
+	// Prices has one line unless the product is itemized.
+	Prices []price
 }
 
-func (v *visit) front() error {
-	reports, err := v.core.Status(v.ctx(), v.principal)
-	if err != nil {
-		return err
+// price is a line of a price list. Money is empty for what is free.
+type price struct{ Item, Credits, Money, Terms string }
+
+// front words the prices once, since they are fixed for the life of the process.
+func front(core *platform.Core) handler {
+	index := core.Index()
+	offers := make([]offer, len(index.Products))
+	for i := range offers {
+		offers[i].Listing = &index.Products[i]
+		for _, quote := range offers[i].Quotes() {
+			line := price{Item: quote.Item, Credits: quote.Pricing.String(), Terms: quote.Terms()}
+			if credits := *quote.Pricing.Credits; credits > 0 {
+				line.Money = core.Contracts.Money.Worth(credits)
+			}
+			offers[i].Prices = append(offers[i].Prices, line)
+		}
 	}
-	index := v.core.Index()
-	front := storefront{Agents: index.ForAgents}
-	for i := range index.Products {
-		product := &index.Products[i]
-		front.Offers = append(front.Offers, offer{Listing: product, Health: reports[i], Price: product.Pricing.String()})
+	return func(v *visit) error {
+		reports, err := core.Status(v.ctx(), v.principal)
+		if err != nil {
+			return err
+		}
+		page := storefront{Agents: index.ForAgents, Offers: slices.Clone(offers)}
+		for i := range page.Offers {
+			page.Offers[i].Health = reports[i]
+		}
+		return frontPage.show(v, page)
 	}
-	return frontPage.show(v, front)
 }
 
 func (v *visit) terms() error {

@@ -1,0 +1,108 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/catalogue"
+	"forum.bot/forum/gate/llm"
+	"forum.bot/forum/ledger"
+)
+
+// maxWholeAnswer is the largest answer of a model that waits for its price, which
+// can then be stated in a header. A longer one passes as a stream does.
+const maxWholeAnswer = 1 << 20
+
+// models is the protocol of a language model's API.
+type models struct{ *llm.Product }
+
+func (m models) read(r *http.Request, o *order) error {
+	endpoint, reply, err := m.Route(r.Method, o.path)
+	if o.reply = reply; endpoint != nil {
+		o.tariff = &tokenTariff{product: m.Product, endpoint: endpoint}
+	}
+	return err
+}
+
+// tokenTariff charges for the tokens that an answer reports.
+type tokenTariff struct {
+	product  *llm.Product
+	endpoint *llm.Endpoint
+	call     *llm.Call
+	answer   *llm.Answer
+}
+
+// receive asks the balance only for the input, so that a small one is never refused
+// for a worst case. The worst case is what is reserved.
+func (t *tokenTariff) receive(x *exchange) (_ string, _ ledger.Quote, err error) {
+	if err := x.receiveWhole(llm.MaxBody); err != nil {
+		return "", ledger.Quote{}, err
+	}
+	if t.call, err = t.product.Check(t.endpoint, x.upload.whole); err != nil {
+		return "", ledger.Quote{}, err
+	}
+	x.upload.whole = t.call.Body
+	if t.call.Free() {
+		return t.call.Model, freeQuote, nil
+	}
+	input := t.call.Rates.Price(catalogue.Tokens{Input: t.call.Input})
+	most := catalogue.WholeCredits(t.call.Rates.Ceiling(t.call.MostInput, t.call.MostOutput))
+	return t.call.Model, ledger.Quote{Need: max(catalogue.WholeCredits(input), min(1, most)), Reserve: most, Least: input / catalogue.Million}, nil
+}
+
+func (t *tokenTariff) rewrite(out *http.Request) {
+	t.product.CleanHeader(out.Header)
+	out.URL.RawQuery = t.product.CleanQuery(out.URL.RawQuery)
+}
+
+func (t *tokenTariff) inspect(d *download) (priceFollows bool, _ error) {
+	header := d.response.Header
+	llm.CleanAnswer(header)
+	switch encoding := header.Get(echo.HeaderContentEncoding); {
+	case d.response.StatusCode >= http.StatusMultipleChoices:
+		return false, fmt.Errorf("the upstream answered %d: check upstream.url", d.response.StatusCode)
+	case encoding != "" && !strings.EqualFold(encoding, "identity"):
+		return false, errors.New("the upstream compressed its answer unasked, which hides the usage")
+	case t.call.Free():
+		return false, nil
+	}
+	counted := false
+	t.answer = t.call.Answer(d.source, func(broken error) error {
+		counted = true
+		return d.settle(cmp.Or(broken, io.EOF))
+	})
+	d.source = t.answer
+	if t.call.Stream || strings.HasPrefix(header.Get(echo.HeaderContentType), "text/event-stream") {
+		return true, nil
+	}
+	err := d.readAhead(maxWholeAnswer)
+	return !counted, err
+}
+
+func (t *tokenTariff) cost(d *download, finished bool) (ledger.Call, bool) {
+	b, status := d.exchange.bill, d.response.StatusCode
+	if t.call.Free() {
+		return b.free(status, apitypes.OK), true
+	}
+	usage := t.answer.Usage()
+	if !usage.Served {
+		return b.free(status, apitypes.UpstreamError), !errors.Is(context.Cause(d.exchange.ctx), errGaveUp)
+	}
+	call := b.served(status, ledger.ExactPrice(t.call.Rates.Price(usage.Tokens)), usage.Estimated)
+	call.Quantities = slices.DeleteFunc([]ledger.Quantity{
+		{Name: "input_tokens", Count: usage.Tokens.Input},
+		{Name: "cached_input_tokens", Count: usage.Tokens.CachedInput},
+		{Name: "cache_write_tokens", Count: usage.Tokens.CacheWrite},
+		{Name: "output_tokens", Count: usage.Tokens.Output},
+	}, func(q ledger.Quantity) bool { return q.Count == 0 })
+	return call, finished || !usage.Estimated
+}

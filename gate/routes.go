@@ -1,0 +1,125 @@
+package gate
+
+import (
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"forum.bot/forum/apitypes"
+	"forum.bot/forum/catalogue"
+	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/ledger"
+)
+
+var badUnits = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "forum_bad_units_total", Help: "Calls charged as one unit because Forum-Units was missing or malformed.",
+}, []string{"product"})
+
+// routes is the protocol of any HTTP API.
+type routes struct{ *catalogue.Router }
+
+func (rs routes) read(r *http.Request, o *order) error {
+	var overrides []string
+	if o.product.Routes != nil {
+		overrides = overridesOf(r)
+	}
+	route, err := rs.Match(r.Method, o.path, overrides...)
+	switch {
+	case errors.Is(err, catalogue.ErrClosed):
+		return envelope.New(envelope.NotFound, "%s sells no route for this method and path. Its entry in the api's /v1/products lists its routes.", o.product.Title)
+	case err != nil:
+		return envelope.Invalid("The product might read this call as another route. Spell the path as its route does, " +
+			"with no escaped slash, backslash, semicolon or dot segment, and name no other method in a header or parameter.")
+	}
+	o.minTier, o.public, o.tariff = route.MinTier, route.Public, &routeTariff{routes: rs, order: o, route: route}
+	return nil
+}
+
+// routeTariff charges a route's price: for the call, or for the units that the
+// upstream reports in Forum-Units.
+type routeTariff struct {
+	routes routes
+	order  *order
+	route  *catalogue.Route
+}
+
+func (t *routeTariff) receive(x *exchange) (string, ledger.Quote, error) {
+	if t.order.product.Routes != nil && mayOverrideInBody(x.request) {
+		x.upload.screen = t.overrideScreen()
+	}
+	pricing := t.route.Pricing
+	ceiling := pricing.Ceiling()
+	if pricing.PerCall() {
+		return t.route.Match, ledger.Quote{Need: ceiling, Reserve: ceiling, Fixed: true}, x.receive()
+	}
+	// A price that is not known yet needs only that something is left.
+	return t.route.Match, ledger.Quote{Need: min(1, ceiling), Reserve: ceiling, Least: pricing.Price(1)}, x.receive()
+}
+
+// overrideScreen stops a body that names a method, unless no method would change
+// the route. The price has been held by then, so it cannot simply be raised.
+func (t *routeTariff) overrideScreen() func([]byte) error {
+	var finder fieldFinder
+	return func(piece []byte) error {
+		if !finder.finds(piece) {
+			return nil
+		}
+		if route, _ := t.routes.Match(http.MethodPost, t.order.path, catalogue.Methods...); route == t.route {
+			return nil
+		}
+		return envelope.Invalid("The body has a _method, which the product might read as another route. Send the call with that method instead.")
+	}
+}
+
+func (*routeTariff) rewrite(*http.Request) {}
+
+func (t *routeTariff) inspect(d *download) (bool, error) {
+	byUnit := !t.route.Pricing.PerCall() && d.response.ContentLength < 0
+	return !t.route.Public && d.isExpected() && !d.unitsLead && (d.unitsFollow || byUnit), nil
+}
+
+func (t *routeTariff) cost(d *download, finished bool) (ledger.Call, bool) {
+	b, pricing, status := d.exchange.bill, t.route.Pricing, d.response.StatusCode
+	least := b.served(status, ledger.Price{Credits: pricing.Price(1)}, !pricing.PerCall())
+	if !finished || len(d.units) == 0 && d.exchange.upload.isBroken() {
+		return least, false
+	}
+	units, valid := parseUnits(d.units)
+	switch {
+	case valid && units == 0:
+		return b.free(status, apitypes.OK), true
+	case pricing.PerCall():
+		return least, true
+	case !valid:
+		badUnits.WithLabelValues(b.subject.Product).Inc()
+		b.gate.Log.Warn("Forum-Units is missing or not a number, so one unit is charged",
+			"product", b.subject.Product, "request_id", b.subject.RequestID.String())
+		return least, true
+	}
+	call := b.served(status, ledger.Price{Credits: pricing.Price(units)}, false)
+	call.Quantities = countOf(units)
+	return call, true
+}
+
+func countOf(units int64) []ledger.Quantity { return []ledger.Quantity{{Name: "units", Count: units}} }
+
+// parseUnits reads a decimal number, as any language prints one, and rounds it up.
+func parseUnits(values []string) (units int64, ok bool) {
+	if len(values) == 0 {
+		return 0, false
+	}
+	text := strings.TrimSpace(values[0])
+	if text == "" || strings.Trim(text, "0123456789.+-eE") != "" {
+		return 0, false
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil && !errors.Is(err, strconv.ErrRange) || n < 0 {
+		return 0, false
+	}
+	return int64(min(math.Ceil(n), catalogue.MaxUnits)), true
+}
