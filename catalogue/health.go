@@ -24,7 +24,7 @@ const (
 // HealthReport is the word on one product.
 type HealthReport struct {
 	Slug   string `json:"slug"`
-	Status Health `json:"status"`
+	Status Health `json:"status" enum:"operational,degraded,outage"`
 	// Detail is stale_report when there is no fresh report.
 	Detail string `json:"detail,omitempty"`
 	Note   string `json:"note,omitempty"`

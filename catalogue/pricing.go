@@ -12,11 +12,11 @@ const MaxUnits = 1_000_000_000
 
 // Pricing is a product's price: Credits for each call, or for Per units.
 type Pricing struct {
-	Unit string `json:"unit"`
+	Unit string `json:"unit" jsonschema:"call, or what the product counts."`
 	// Credits is a pointer so that a forgotten price is not taken for a free one.
-	Credits  *int64 `json:"credits"`
+	Credits  *int64 `json:"credits" jsonschema:"The price of one call, or of per units."`
 	Per      int64  `json:"per,omitzero"`
-	MaxUnits int64  `json:"max_units,omitzero"`
+	MaxUnits int64  `json:"max_units,omitzero" jsonschema:"One call is never charged for more."`
 	Note     string `json:"note,omitempty"`
 	// Models has the rates of a product that is priced by the token. Credits and Per
 	// then give the dearest of them, for clients that read no further.

@@ -43,21 +43,21 @@ type Listing struct {
 	Slug        string        `json:"slug"`
 	Title       string        `json:"title"`
 	Description string        `json:"description,omitempty"`
-	Status      string        `json:"status"`
-	Fulfillment Fulfillment   `json:"fulfillment"`
+	Status      string        `json:"status" enum:"active,planned,retired" jsonschema:"Only an active product can be called. Live health is at /v1/status."`
+	Fulfillment Fulfillment   `json:"fulfillment" enum:"proxy,metered,builtin"`
 	Protocol    Protocol      `json:"protocol" enum:"http,openai,anthropic" jsonschema:"With openai or anthropic, base_url is the base URL for that provider's SDKs."`
-	MinTier     apitypes.Tier `json:"min_tier"`
+	MinTier     apitypes.Tier `json:"min_tier" enum:"untrusted,verified"`
 	Pricing     Pricing       `json:"pricing"`
 	// Routes, if there are any, are the only paths that can be called.
 	Routes  []Route `json:"routes,omitempty" jsonschema:"If present, all that can be called, each on its own terms."`
 	Licence Licence `json:"licence,omitzero"`
 	// SubSpec is the URL of the product's own description. A record may give the path
 	// of a public route instead.
-	SubSpec string `json:"sub_spec,omitempty"`
+	SubSpec string `json:"sub_spec,omitempty" format:"uri" jsonschema:"The product's own description of its routes."`
 	// BaseURL is a metered product's own front door.
-	BaseURL string `json:"base_url,omitempty"`
+	BaseURL string `json:"base_url,omitempty" format:"uri" jsonschema:"Where to call it."`
 	// Version is a hash of the rest, which [Product.Check] sets. Call records name it.
-	Version string `json:"pricing_version,omitempty"`
+	Version string `json:"pricing_version,omitempty" jsonschema:"Changes with the listing. A call's record names the one that priced it."`
 }
 
 // Active reports whether the product may be called.

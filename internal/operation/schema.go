@@ -45,9 +45,16 @@ func (api *API) Schema(t reflect.Type) *jsonschema.Schema {
 	return refine(must(jsonschema.ForType(t, nil)), t, api.schemas.refer)
 }
 
-// inlineSchema returns a schema without references, which not every MCP client follows.
+// inlineSchema returns a schema without references, which not every MCP
+// client follows. It has no formats either: a client that enforces them would refuse
+// a whole answer for one of a seller's URLs that is not strictly a URI.
 func inlineSchema(t reflect.Type) *jsonschema.Schema {
-	return refine(must(jsonschema.ForType(t, nil)), t, func(schema *jsonschema.Schema, _ reflect.Type) *jsonschema.Schema { return schema })
+	return refine(must(jsonschema.ForType(t, nil)), t, func(schema *jsonschema.Schema, _ reflect.Type) *jsonschema.Schema {
+		for _, property := range schema.Properties {
+			property.Format = ""
+		}
+		return schema
+	})
 }
 
 // refer files the schema of an exported struct under its name, and returns a reference to it.
