@@ -7,23 +7,23 @@ import (
 	"time"
 )
 
-// Units is a count of what a product sells. In JSON it may be written as 50.0.
-type Units int64
+// Count is a whole number. In JSON it may be written as 50.0.
+type Count int64
 
 // UnmarshalJSON implements [encoding/json.Unmarshaler].
-func (u *Units) UnmarshalJSON(data []byte) error {
+func (c *Count) UnmarshalJSON(data []byte) error {
 	n, err := strconv.ParseFloat(string(data), 64)
 	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1<<53 {
-		return errors.New("units must be a whole number")
+		return errors.New("not a whole number")
 	}
-	*u = Units(n)
+	*c = Count(n)
 	return nil
 }
 
 // KeyUse is what a product says when its caller uses it.
 type KeyUse struct {
 	Key     string  `json:"key" jsonschema:"The caller's key."`
-	Units   *Units  `json:"units,omitzero" minimum:"0" maximum:"1000000000" default:"1" jsonschema:"How much is used."`
+	Units   *Count  `json:"units,omitzero" minimum:"0" maximum:"1000000000" default:"1" jsonschema:"How much is used."`
 	EventID *string `json:"event_id,omitzero" minLength:"1" maxLength:"255" jsonschema:"Your name for this use, of 1 to 255 bytes. For 24 hours a repeat gets the first answer, and changes nothing."`
 }
 
@@ -36,13 +36,13 @@ type MeterRequest struct {
 // ReserveRequest sets a key's credits aside.
 type ReserveRequest struct {
 	KeyUse
-	ExpiresInSeconds *int64 `json:"expires_in_seconds,omitzero" minimum:"1" maximum:"86400" default:"600" jsonschema:"When the credits are released unless the reservation has been settled."`
+	ExpiresInSeconds *Count `json:"expires_in_seconds,omitzero" minimum:"1" maximum:"86400" default:"600" jsonschema:"When the credits are released unless the reservation has been settled."`
 }
 
 // SettleRequest charges a reservation, and releases the rest of it.
 type SettleRequest struct {
 	ReservationID string `json:"-"`
-	Units         *Units `json:"units" minimum:"0" maximum:"1000000000" jsonschema:"How much was used. With 0, everything is released."`
+	Units         *Count `json:"units" minimum:"0" maximum:"1000000000" jsonschema:"How much was used. With 0, everything is released."`
 }
 
 // Allowance says that a key has been accepted, and what that has cost it.

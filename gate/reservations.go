@@ -21,7 +21,7 @@ const (
 func (g *Gate) reserve(_ context.Context, s service, request apitypes.ReserveRequest) (none apitypes.Reservation, repeated bool, err error) {
 	seconds := int64(defaultReservationSeconds)
 	if request.ExpiresInSeconds != nil {
-		seconds = *request.ExpiresInSeconds
+		seconds = int64(*request.ExpiresInSeconds)
 	}
 	if seconds < 1 || seconds > maxReservationSeconds {
 		return none, false, envelope.Invalid("expires_in_seconds must be from 1 to %d, which is a day.", maxReservationSeconds)

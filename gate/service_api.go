@@ -16,7 +16,7 @@ const (
 	exampleReservationID = "rsv_3f9c2a1k3v7q2xw5m4bn6rtk3v7"
 )
 
-func exampleUse(units apitypes.Units) apitypes.KeyUse {
+func exampleUse(units apitypes.Count) apitypes.KeyUse {
 	return apitypes.KeyUse{
 		Key:   "bf_live_0Aq3ZxV9mK2pL7sD_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx_000000000000",
 		Units: &units, EventID: new("7c9e6679-7425-40de-944b-e07fc1f90ae7"),
@@ -52,7 +52,7 @@ func (g *Gate) addService(api *operation.API) {
 		Name: "reserve", Method: http.MethodPost, Path: "/service/v1/reservations", Tag: tagService, Access: access,
 		Summary:     "Set a caller's credits aside",
 		Description: "For work whose price is not known yet. units, at least 1, is the most that it should use. Nothing is charged until it is settled." + relayed,
-		Body:        &operation.Body[apitypes.ReserveRequest]{Example: apitypes.ReserveRequest{KeyUse: exampleUse(100), ExpiresInSeconds: new(int64(600))}},
+		Body:        &operation.Body[apitypes.ReserveRequest]{Example: apitypes.ReserveRequest{KeyUse: exampleUse(100), ExpiresInSeconds: new(apitypes.Count(600))}},
 		Answers: operation.Answers(http.StatusOK, "The decision.", apitypes.Reservation{
 			Allowance: exampleAllowance(0), ReservationID: exampleReservationID, CreditsReserved: 300, ExpiresAt: time.Date(2026, time.September, 1, 12, 10, 0, 0, time.UTC),
 		}),
@@ -66,7 +66,7 @@ func (g *Gate) addService(api *operation.API) {
 		Params: []operation.Param[apitypes.SettleRequest]{
 			operation.Path("id", "The reservation_id.", exampleReservationID, func(r *apitypes.SettleRequest) *string { return &r.ReservationID }),
 		},
-		Body: &operation.Body[apitypes.SettleRequest]{Example: apitypes.SettleRequest{Units: new(apitypes.Units(40))}},
+		Body: &operation.Body[apitypes.SettleRequest]{Example: apitypes.SettleRequest{Units: new(apitypes.Count(40))}},
 		Answers: operation.Answers(http.StatusOK, "What it came to.", apitypes.Settlement{
 			ReservationID: exampleReservationID, AccountID: exampleAccountID, KeyID: exampleKeyID, CreditsCharged: 120, RemainingCredits: 880,
 		}),
