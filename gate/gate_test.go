@@ -295,8 +295,8 @@ func TestNothingIsForwardedWhileTheDiskIsFull(t *testing.T) {
 	assert.EqualValues(t, 1, forwarded.Load())
 
 	undo()
-	c.Get("/v1/weather/x").Want(http.StatusOK)
 	s.eventually(func() bool { return s.gate.Ready() == nil })
+	c.Get("/v1/weather/x").Want(http.StatusOK)
 }
 
 func TestAnAccountPastTheDaysFreeOnesMustVerify(t *testing.T) {

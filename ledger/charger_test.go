@@ -333,12 +333,12 @@ func TestNothingIsAdmittedThatCannotBeCharged(t *testing.T) {
 	writable := testdb.RefuseWrites(t, b.pool, "ledger.daybook")
 	require.Eventually(t, func() bool { return b.node.Ready() != nil }, patience, 10*time.Millisecond)
 	hold, _, err := b.node.Hold(b.call(account, 1).Subject, fixed(1))
-	assert.ErrorContains(t, err, "53100")
+	assert.ErrorIs(t, err, ledger.ErrUnwritable)
 	assert.Nil(t, hold)
 
 	writable()
-	assert.True(t, b.serve(b.node, b.call(account, 1), fixed(1)))
 	require.Eventually(t, func() bool { return b.node.Ready() == nil }, patience, 10*time.Millisecond)
+	assert.True(t, b.serve(b.node, b.call(account, 1), fixed(1)))
 }
 
 func TestAReadOnlyDatabaseIsNoticedBeforeTheFirstCall(t *testing.T) {
@@ -346,4 +346,11 @@ func TestAReadOnlyDatabaseIsNoticedBeforeTheFirstCall(t *testing.T) {
 	readOnly := b.through(b.pool.Config().ConnString() + "&default_transaction_read_only=on&target_session_attrs=primary")
 	_, _, err := readOnly.node.Hold(b.call(b.open(1_000_000), 1).Subject, fixed(1))
 	assert.ErrorContains(t, err, "read-only")
+}
+
+func TestLookingForRoomUsesTheDisk(t *testing.T) {
+	b := newBook(t)
+	require.NoError(t, ledger.CheckRoom(t.Context(), b.pool))
+	cramped := testdb.Open(t, b.pool.Config().ConnString()+"&temp_file_limit=900kB")
+	assert.ErrorContains(t, ledger.CheckRoom(t.Context(), cramped), "temp_file_limit")
 }

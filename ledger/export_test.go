@@ -5,3 +5,6 @@ func (c *Charger) Impatient() *Charger {
 	c.heldPatience = 0
 	return c
 }
+
+// CheckRoom is checkRoom.
+var CheckRoom = checkRoom

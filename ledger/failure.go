@@ -49,6 +49,11 @@ func classify(err error) failure {
 	return unknownFate
 }
 
+func isDiskFull(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && pgErr.Code == pgerrcode.DiskFull
+}
+
 // newPause returns the growing waits between tries.
 func newPause() backoff.ExponentialBackOff {
 	return backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, MaxInterval: 200 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5}

@@ -1,17 +1,22 @@
 package ledger
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 const (
 	// probeEvery is how long a queue goes without writing before it tries to.
 	probeEvery = time.Second
-	// calmAfter is how long trouble counts once writes succeed again. A disk that is
-	// full takes some writes and refuses others.
+	// measureEvery is how often it looks for room on the disk.
+	measureEvery = 5 * time.Second
+	// calmAfter is how long trouble counts once writes succeed again.
 	calmAfter = 3 * time.Second
 )
 
@@ -22,6 +27,9 @@ var ErrUnwritable = errors.New("the database takes no charges")
 type health struct {
 	// A trip that stumbled may have been retried. One that failed was given up.
 	wrote, stumbled, failed moment
+	// full is set from when the disk is found full until a probe finds room on it.
+	full     atomic.Bool
+	measured moment
 }
 
 // moment is when something last happened, by the machine's own steady clock.
@@ -43,20 +51,54 @@ func (h *health) isOver(trouble *moment) bool {
 // isCalm reports whether the next write can be expected to succeed.
 func (h *health) isCalm() bool { return h.isOver(&h.stumbled) }
 
+// isWritable reports whether calls should be sent this way at all.
+func (h *health) isWritable() bool { return !h.full.Load() && h.isOver(&h.failed) }
+
+// note takes in the error of a round trip.
+func (h *health) note(err error) {
+	h.stumbled.mark()
+	if isDiskFull(err) {
+		h.full.Store(true)
+	}
+}
+
 // Ready returns [ErrUnwritable] while no shard takes this node's charges.
 func (c *Charger) Ready() error {
-	if slices.ContainsFunc(c.queues, func(q *queue) bool { return q.health.isOver(&q.health.failed) }) {
+	if slices.ContainsFunc(c.queues, func(q *queue) bool { return q.health.isWritable() }) {
 		return nil
 	}
 	return ErrUnwritable
 }
 
-// probe commits an empty batch on a queue that has been idle, so that a database
-// which takes no writes is found out before a call is served on trust.
-func (q *queue) probe() error {
-	if q.health.wrote.ago() < probeEvery/2 {
+// probe finds out a database that takes no writes before a call is served on trust.
+// Only one may run at a time.
+func (q *queue) probe(ctx context.Context) error {
+	h := &q.health
+	wasFull := h.full.Load()
+	if wasFull || h.measured.sinceStart.Load() == 0 || h.measured.ago() > measureEvery {
+		h.measured.mark()
+		if err := checkRoom(ctx, q.writer.pool); isDiskFull(err) {
+			h.note(err)
+			return err
+		}
+	}
+	if !wasFull && h.wrote.ago() < probeEvery/2 {
 		return nil
 	}
 	_, err := q.batches.Do(&operation{action: probe})
+	if err == nil && wasFull {
+		h.full.Store(false)
+	}
 	return err
+}
+
+// checkRoom has the database write a temporary file of a megabyte. A commit shows
+// less, since a full disk goes on taking the rows that fit the pages it has.
+func checkRoom(ctx context.Context, pool *pgxpool.Pool) error {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	var trip pgx.Batch
+	trip.Queue(`SELECT set_config('work_mem', '64kB', true), set_config('temp_tablespaces', '', true)`)
+	trip.Queue(`SELECT count(*) FROM unnest(array_fill(repeat('x', 1000), ARRAY[$1::int]))`, 1000)
+	return pool.SendBatch(ctx, &trip).Close()
 }

@@ -57,6 +57,10 @@ type overdue struct {
 // zero by one call at most. A fixed price that is a small part of the balance is
 // held in memory instead, which spares the call a commit.
 func (c *Charger) Hold(s Subject, quote Quote) (*Hold, Receipt, error) {
+	if c.queueOf(s.AccountID).health.full.Load() {
+		// That a reservation fits on the disk does not show that its settlement will.
+		return nil, Receipt{}, ErrUnwritable
+	}
 	h := &Hold{charger: c, accountID: s.AccountID}
 	if quote.Fixed {
 		held, err := c.holdInMemory(s.AccountID, quote.Reserve)

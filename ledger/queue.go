@@ -80,7 +80,7 @@ func (q *queue) serve(ctx context.Context, pending []*request) {
 			q.split(ctx, pending, err)
 			return
 		default:
-			q.health.stumbled.mark()
+			q.health.note(err)
 			if kind == unwritable || errors.Is(err, errInDoubt) || !sleep(ctx, pause.NextBackOff()) {
 				q.health.failed.mark()
 				fail(pending, err)

@@ -42,10 +42,10 @@ func (c *Charger) Run(ctx context.Context, log *slog.Logger, callDays int) {
 	}
 }
 
-func (c *Charger) probe(context.Context) error {
+func (c *Charger) probe(ctx context.Context) error {
 	var probes errgroup.Group
 	for _, q := range c.queues {
-		probes.Go(q.probe)
+		probes.Go(func() error { return q.probe(ctx) })
 	}
 	return probes.Wait()
 }
