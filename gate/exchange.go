@@ -129,6 +129,7 @@ func (x *exchange) answer(response *http.Response) error {
 	}
 	body, replayed := x.newDownload(response), isReplay(header)
 	cleanAnswer(header, x.request.Header)
+	x.tariff.clean(header)
 	if err := body.awaitFirst(); err != nil {
 		return err
 	}

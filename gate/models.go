@@ -64,9 +64,10 @@ func (t *tokenTariff) rewrite(out *http.Request) {
 	out.URL.RawQuery = t.product.CleanQuery(out.URL.RawQuery)
 }
 
+func (*tokenTariff) clean(answer http.Header) { llm.CleanAnswer(answer) }
+
 func (t *tokenTariff) inspect(d *download) (priceFollows bool, _ error) {
 	header := d.response.Header
-	llm.CleanAnswer(header)
 	switch encoding := header.Get(echo.HeaderContentEncoding); {
 	case d.response.StatusCode >= http.StatusMultipleChoices:
 		return false, fmt.Errorf("the upstream answered %d: check upstream.url", d.response.StatusCode)

@@ -111,9 +111,10 @@ func TestWhatCrossesToAModel(t *testing.T) {
 		assert.Equal(t, "2023-06-01", r.Header.Get("Anthropic-Version"))
 		assert.NotContains(t, r.Header, "X-Model")
 		w.Header().Set("Anthropic-Organization-Id", "the seller's")
-		llmtest.Handler().ServeHTTP(w, r)
+		w.WriteHeader(http.StatusTooManyRequests)
 	}).customer(100)
-	answer := c.With("X-Model", "dearer").With("Anthropic-Version", "2023-06-01").Post("/v1/anthropic/v1/messages?beta=true", hello+`}`).Want(http.StatusOK)
+	answer := c.With("X-Model", "dearer").With("Anthropic-Version", "2023-06-01").Post("/v1/anthropic/v1/messages?beta=true", hello+`}`)
+	assert.Equal(t, "0", price(answer.Want(http.StatusTooManyRequests)))
 	assert.NotContains(t, answer.Header, "Anthropic-Organization-Id")
 }
 

@@ -27,12 +27,14 @@ type order struct {
 }
 
 // tariff is how one call is priced: by its route, or by its tokens. Its methods are
-// called in order, and cost only for an answer that is not free by its status.
+// called in order, and the last two only for an answer that is not free by its status.
 type tariff interface {
 	// receive takes the request's body, and says what the call is and may come to.
 	receive(x *exchange) (item string, quote ledger.Quote, err error)
 	// rewrite changes the request on its way to the upstream.
 	rewrite(out *http.Request)
+	// clean changes the header of any answer on its way back.
+	clean(answer http.Header)
 	// inspect reports whether the price can only follow the answer's body. Its error
 	// is the upstream's failure.
 	inspect(d *download) (priceFollows bool, err error)

@@ -78,6 +78,8 @@ func (t *routeTariff) overrideScreen() func([]byte) error {
 
 func (*routeTariff) rewrite(*http.Request) {}
 
+func (*routeTariff) clean(http.Header) {}
+
 func (t *routeTariff) inspect(d *download) (bool, error) {
 	byUnit := !t.route.Pricing.PerCall() && d.response.ContentLength < 0
 	return !t.route.Public && d.isExpected() && !d.unitsLead && (d.unitsFollow || byUnit), nil

@@ -109,11 +109,11 @@ func (r *Request) read(body []byte, known Members) (inspection, error) {
 		decoders.Put(decoder)
 	}()
 
-	in := inspection{Decoder: decoder}
+	in := inspection{Decoder: decoder, body: body}
 	if in.PeekKind() != '{' {
 		return in, envelope.Invalid("The body must be a JSON object, in UTF-8 and not compressed.")
 	}
-	err := in.each('}', func() error { return r.readOption(&in, body, known) })
+	err := in.each('}', func() error { return r.readOption(&in, known) })
 	if _, malformed := errors.AsType[*jsontext.SyntacticError](err); malformed {
 		return in, envelope.Invalid("The body is not usable: %s.", jsonerr.Explain(body, err))
 	}
@@ -126,12 +126,12 @@ func (r *Request) read(body []byte, known Members) (inspection, error) {
 // space is what JSON allows between tokens.
 const space = " \t\r\n"
 
-func (r *Request) readOption(in *inspection, body []byte, known Members) error {
+func (r *Request) readOption(in *inspection, known Members) error {
 	text, err := in.name()
 	if err != nil {
 		return err
 	}
-	name, start := string(text), in.InputOffset()
+	name := string(text)
 	rule, listed := known[name]
 	if !listed && name != "model" && !slices.Contains(r.Upstream.ExtraOptions, name) {
 		// Some clients write every option that they know of, as null.
@@ -140,11 +140,9 @@ func (r *Request) readOption(in *inspection, body []byte, known Members) error {
 		}
 		return in.refuse("is not an option that this product knows the cost of. Leave it out, or ask the seller to allow it")
 	}
-	if err := in.value(rule); err != nil {
-		return err
-	}
-	r.options = append(r.options, option{name, bytes.TrimLeft(body[start:in.InputOffset()], space+":")})
-	return nil
+	value, err := in.value(rule)
+	r.options = append(r.options, option{name, value})
+	return err
 }
 
 func (r *Request) encode() []byte {

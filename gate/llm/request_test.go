@@ -100,6 +100,8 @@ func TestRefusalsNameTheOption(t *testing.T) {
 		{chat, `"user": "a"} {"model": "dear"`, "nothing after it"},
 		{chat, `"user": "` + "\xff" + `"`, "not valid UTF-8"},
 		{chat, `"user": `, "malformed"},
+		{chat, `"metadata": ` + strings.Repeat("[", 200), "nested at most 200 deep"},
+		{chat, `"metadata": [` + strings.Repeat(`{"a": 1},`, 500_000) + `{}]`, "at most 500000 members"},
 		{chat, `"service_tier": "priority"`, `service_tier is not served here with this value`},
 		{chat, `"web_search_options": {}`, "web_search_options is not served"},
 		{chat, `"modalities": ["text", "audio"]`, "modalities is not served"},
@@ -124,7 +126,7 @@ func TestRefusalsNameTheOption(t *testing.T) {
 		{countTokens, `"messages": [{"content": [{"content": [{"source": {"type": "file"}}]}]}]`, "messages.0.content.0.content.0.source.type is not served"},
 	} {
 		_, err := check(t, product(t, c.path, catalogue.Upstream{}), c.path, `{"model": "small", `+c.members+`}`)
-		assert.True(t, envelope.Is(err, envelope.InvalidParams), "%s: %v", c.members, err)
+		assert.True(t, envelope.Is(err, envelope.InvalidParams), "%.100s: %v", c.members, err)
 		assert.ErrorContains(t, err, c.message)
 	}
 

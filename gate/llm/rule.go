@@ -71,27 +71,59 @@ func (r *Rule) accepts(value jsontext.Value) bool {
 	})
 }
 
-// inspection is one pass over a request. Its decoder refuses a name that appears
-// twice, and text that is not Unicode, at any depth.
+// maxDepth bounds the nesting of a request, and so the stack that reads it.
+const maxDepth = 200
+
+// maxMembers bounds the members of all of a request's objects. To find a name that
+// appears twice, the decoder keeps them in far more memory than they take in the body.
+const maxMembers = 500_000
+
+// inspection is one pass over a body. Its decoder refuses a name that appears twice,
+// and text that is not Unicode, at any depth.
 type inspection struct {
 	*jsontext.Decoder
+	body    []byte
+	members int
 	// media counts the images and documents, and mediaBytes is their size.
 	media, mediaBytes int64
 }
 
 // value reads the next value, and holds it to a rule.
-func (in *inspection) value(rule *Rule) error {
-	kind := in.PeekKind()
-	switch {
-	case rule != nil && rule.Members != nil && kind == '{':
-		return in.object(rule)
-	case rule != nil && rule.Members != nil && kind == '[':
-		return in.each(']', func() error { return in.value(rule) })
+func (in *inspection) value(rule *Rule) (_ jsontext.Value, err error) {
+	start := in.InputOffset()
+	switch in.PeekKind() {
+	case '{':
+		err = in.object(rule.forParts())
+	case '[':
+		err = in.each(']', func() error {
+			_, err := in.value(rule.forParts())
+			return err
+		})
+	default:
+		err = in.SkipValue()
 	}
-	value, err := in.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	value := jsontext.Value(bytes.TrimLeft(in.body[start:in.InputOffset()], space+":,"))
+	return value, in.judge(rule, value)
+}
+
+// anything is the rule for the parts of a value that has no rule for them.
+var anything = &Rule{Members: Members{}}
+
+func (r *Rule) forParts() *Rule {
+	if r == nil || r.Members == nil {
+		return anything
+	}
+	return r
+}
+
+func (in *inspection) judge(rule *Rule, value jsontext.Value) error {
+	kind := value.Kind()
 	switch {
-	case err != nil || rule == nil || rule.Members != nil || kind == 'n':
-		return err
+	case rule == nil || rule.Members != nil || kind == 'n':
+		return nil
 	case rule.Media:
 		// A document with spaces in it is plain text, not base64 or a link.
 		if kind != '"' || bytes.IndexByte(value, ' ') < 0 {
@@ -118,7 +150,8 @@ func (in *inspection) object(rule *Rule) error {
 			return in.refuse(misspelled)
 		}
 		complete = complete || slices.Contains(rule.NeedsOneOf, string(name)) && in.PeekKind() != 'n'
-		return in.value(inner)
+		_, err = in.value(inner)
+		return err
 	})
 	if err == nil && !complete {
 		return in.refuse("needs " + strings.Join(rule.NeedsOneOf, " or ") + ", or else " + rule.Reason)
@@ -128,6 +161,9 @@ func (in *inspection) object(rule *Rule) error {
 
 // each reads an object or an array, and has visit read each of its parts.
 func (in *inspection) each(end jsontext.Kind, visit func() error) error {
+	if in.StackDepth() == maxDepth {
+		return envelope.Invalid("The body may be nested at most %d deep.", maxDepth)
+	}
 	_, err := in.ReadToken()
 	for err == nil && in.PeekKind() != end {
 		err = visit()
@@ -140,6 +176,9 @@ func (in *inspection) each(end jsontext.Kind, visit func() error) error {
 
 // name reads a member's name, which is good until the next read.
 func (in *inspection) name() ([]byte, error) {
+	if in.members++; in.members > maxMembers {
+		return nil, envelope.Invalid("The body's objects may have at most %d members in all.", maxMembers)
+	}
 	quoted, err := in.ReadValue()
 	if err != nil {
 		return nil, err
@@ -162,7 +201,7 @@ var separators = strings.NewReplacer("_", "", "-", "")
 // resemble reports whether a lenient parser might take a name for one of m's. Go's
 // ignores case, protobuf's takes fileId for file_id, and C's stops at a NUL.
 func (m Members) resemble(name []byte) bool {
-	if !bytes.ContainsFunc(name, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') }) {
+	if len(m) == 0 || !bytes.ContainsFunc(name, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') }) {
 		return false
 	}
 	name, _, _ = bytes.Cut(name, []byte{0})
