@@ -31,7 +31,11 @@ func serveYardstick(role string) error {
 		proxy := httputil.NewSingleHostReverseProxy(target)
 		// With the default of two, it would measure the opening of connections.
 		proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 2000}
-		handler = proxy
+		handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			// Otherwise an answer that begins at once can close the body under the transport.
+			_ = http.NewResponseController(w).EnableFullDuplex()
+			proxy.ServeHTTP(w, r)
+		})
 	}
 	return http.Serve(socket, handler) //nolint:gosec // Bare means without deadlines too.
 }
