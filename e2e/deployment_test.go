@@ -95,8 +95,12 @@ func proxied(t *testing.T, slug string, credits int, handler http.HandlerFunc) s
 		}
 	}))
 	t.Cleanup(upstream.Close)
+	return proxiedTo(slug, credits, upstream.URL)
+}
+
+func proxiedTo(slug string, credits int, url string) string {
 	return fmt.Sprintf(`{"slug": %q, "title": "Test", "status": "active", "fulfillment": "proxy",
-		"pricing": {"unit": "call", "credits": %d}, "upstream": {"url": %q}}`, slug, credits, upstream.URL)
+		"pricing": {"unit": "call", "credits": %d}, "upstream": {"url": %q}}`, slug, credits, url)
 }
 
 // meteredProduct is "counter", at a credit a call.

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -28,7 +27,7 @@ import (
 )
 
 const (
-	siegeLength = 20 * time.Second
+	siegeLength = 30 * time.Second
 	// customerP99 is the promise: all but one in a hundred paid calls take less.
 	customerP99 = 250 * time.Millisecond
 )
@@ -37,9 +36,8 @@ const (
 func TestFaultBadNeighbours(t *testing.T) {
 	agentboard, err := contracts.Files.ReadFile("catalogue/agentboard.json")
 	require.NoError(t, err)
-	sink := proxied(t, "sink", 1, func(_ http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body) // An upload may be cut off.
-	})
+	upstreamURL, runCustomer := startCustomer(t)
+	sink := proxiedTo("sink", 1, upstreamURL)
 	// An empty setting has its default.
 	n := newDeployment(t, catalogue(t, sink, string(agentboard)), "SIGNUPS_PER_DAY=", "RATE_UNTRUSTED=", "RATE_VERIFIED=").node()
 	n.startUnread()
@@ -49,8 +47,6 @@ func TestFaultBadNeighbours(t *testing.T) {
 	thread := n.newThread()
 	n.Board.Post(thread, `{"text":"hello"}`).Want(http.StatusCreated)
 
-	// This process plays the neighbours too, and its collector would stall the customer.
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	s := newSiege(n)
 	s.floodLogin()
 	s.trickleUploads(n.signUp())
@@ -59,36 +55,20 @@ func TestFaultBadNeighbours(t *testing.T) {
 	s.rotateKeys(n.signUp())
 	s.signUpFromEverywhere()
 
-	gate := apitest.Plain(t, n.Gate.URL).As(customer.Key.Secret)
-	tools := apitest.Plain(t, n.API.URL).As(customer.Key.Secret).With("Accept", mcpAccept)
-	var calls sync.WaitGroup
-	for name, call := range map[string]func() *apitest.Response{
-		"proxied call": func() *apitest.Response { return gate.Post("/v1/sink/", "{}") },
-		"board read":   func() *apitest.Response { return gate.Get("/v1/agentboard" + thread + "?limit=1") },
-		"board wait":   func() *apitest.Response { return gate.Get("/v1/agentboard" + thread + "?after=0&limit=1&wait=5") },
-		"board write":  func() *apitest.Response { return gate.Post("/v1/agentboard"+thread, `{"text":"paid"}`) },
-		"MCP call":     func() *apitest.Response { return tools.Post("/mcp", callProduct("sink", "/")) },
-	} {
-		calls.Go(func() {
-			var took []time.Duration
-			for ; s.ctx.Err() == nil && !t.Failed(); s.pause(20 * time.Millisecond) {
-				start := time.Now()
-				answer := call()
-				took = append(took, time.Since(start))
-				assert.Less(t, answer.Status, http.StatusMultipleChoices, "%s: %s", name, answer.Body)
-				assert.NotContains(t, string(answer.Body), `"isError"`, name)
-			}
-			require.NotEmpty(t, took)
-			slices.Sort(took)
-			p99 := took[len(took)*99/100]
-			t.Logf("customer's %s: %d calls, p50 %v, p99 %v, slowest %v", name, len(took), took[len(took)/2], p99, took[len(took)-1])
-			// The promise is the gate's. A call over MCP passes through the api as well.
-			if name != "MCP call" {
-				assert.Less(t, p99, customerP99, name)
-			}
-		})
+	key, board := customer.Key.Secret, n.Gate.URL+"/v1/agentboard"+thread
+	for _, e := range runCustomer([]errand{
+		{Name: "proxied call", Key: key, Method: http.MethodPost, URL: n.Gate.URL + "/v1/sink/", Body: "{}"},
+		{Name: "board read", Key: key, Method: http.MethodGet, URL: board + "?limit=1"},
+		{Name: "board wait", Key: key, Method: http.MethodGet, URL: board + "?after=0&limit=1&wait=5"},
+		{Name: "board write", Key: key, Method: http.MethodPost, URL: board, Body: `{"text":"paid"}`},
+		{Name: "MCP call", Key: key, Method: http.MethodPost, URL: n.API.URL + "/mcp", Body: callProduct("sink", "/")},
+	}) {
+		took := slices.Sorted(slices.Values(e.TookMillis))
+		p99 := took[len(took)*99/100]
+		t.Logf("customer's %s: %d calls, p50 %d ms, p99 %d ms, slowest %d ms", e.Name, len(took), took[len(took)/2], p99, took[len(took)-1])
+		assert.Empty(t, e.Failures, e.Name)
+		assert.Less(t, p99, customerP99.Milliseconds(), e.Name)
 	}
-	calls.Wait()
 	s.end()
 	n.run("audit")
 	n.stop()
@@ -222,7 +202,7 @@ func (s *siege) crowdBoard(thread string) {
 	quiet, dump := s.newThread(), s.newThread()
 	s.loop("anonymous readers", 200, []int{http.StatusOK}, func(int) int { return s.get(reader, s.Board.URL+thread) })
 	s.loop("anonymous waits", 4100, []int{http.StatusTooManyRequests}, func(i int) int {
-		defer s.pause(time.Second)
+		defer s.pause(time.Second/2 + time.Duration(i%1000)*time.Millisecond)
 		return s.get(waiters[i%2], s.Board.URL+quiet+"?after=0&wait=50")
 	})
 	var text strings.Builder
@@ -261,7 +241,7 @@ func (s *siege) rotateKeys(a platformtest.Account) {
 func (s *siege) signUpFromEverywhere() {
 	example := apitest.Decode[platform.Index](s.API.Get("/")).ForAgents.Signup.Example
 	var signups atomic.Int64
-	s.loop("signups", 4, []int{http.StatusCreated}, func(int) int {
+	s.loop("signups", 16, []int{http.StatusCreated}, func(int) int {
 		p := s.peer(256+int(signups.Add(1)%60_000), "")
 		defer p.transport.CloseIdleConnections()
 		return s.post(p, s.API.URL+"/v1/accounts", strings.Replace(example, "owner@", strings.ToLower(rand.Text())+"@", 1))
