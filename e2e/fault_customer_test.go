@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ func init() {
 // errand is a call that the customer keeps making, and how that went.
 type errand struct {
 	Name, Method, URL, Key, Body string
+	// PauseMillis is the time between calls, by default 20.
+	PauseMillis int64
 
 	TookMillis []int64
 	Failures   []string
@@ -81,7 +84,7 @@ func beCustomer() error {
 
 func (e *errand) repeat() {
 	p := peer{transport: new(http.Transport), key: e.Key}
-	for began := time.Now(); time.Since(began) < siegeLength; time.Sleep(20 * time.Millisecond) {
+	for began := time.Now(); time.Since(began) < siegeLength; time.Sleep(time.Duration(cmp.Or(e.PauseMillis, 20)) * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		start := time.Now()
 		status, answer := p.send(ctx, e.Method, e.URL, strings.NewReader(e.Body))

@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	siegeLength = 30 * time.Second
+	siegeLength = time.Minute
 	// customerP99 is the promise: all but one in a hundred paid calls take less.
 	customerP99 = 250 * time.Millisecond
 )
@@ -42,7 +42,7 @@ func TestFaultBadNeighbours(t *testing.T) {
 	n := newDeployment(t, catalogue(t, sink, string(agentboard)), "SIGNUPS_PER_DAY=", "RATE_UNTRUSTED=", "RATE_VERIFIED=").node()
 	n.startUnread()
 	customer := n.signUp()
-	n.pay(customer.TopUp(1000))
+	n.pay(customer.TopUp(5000))
 	require.Positive(t, customer.Balance().Bought)
 	thread := n.newThread()
 	n.Board.Post(thread, `{"text":"hello"}`).Want(http.StatusCreated)
@@ -60,7 +60,8 @@ func TestFaultBadNeighbours(t *testing.T) {
 		{Name: "proxied call", Key: key, Method: http.MethodPost, URL: n.Gate.URL + "/v1/sink/", Body: "{}"},
 		{Name: "board read", Key: key, Method: http.MethodGet, URL: board + "?limit=1"},
 		{Name: "board wait", Key: key, Method: http.MethodGet, URL: board + "?after=0&limit=1&wait=5"},
-		{Name: "board write", Key: key, Method: http.MethodPost, URL: board, Body: `{"text":"paid"}`},
+		// Writes must stay within the board's quota of 1,000 a minute.
+		{Name: "board write", PauseMillis: 65, Key: key, Method: http.MethodPost, URL: board, Body: `{"text":"paid"}`},
 		{Name: "MCP call", Key: key, Method: http.MethodPost, URL: n.API.URL + "/mcp", Body: callProduct("sink", "/")},
 	}) {
 		took := slices.Sorted(slices.Values(e.TookMillis))
