@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"forum.bot/forum/internal/envelope"
+	"forum.bot/forum/internal/jsonname"
 )
 
 // The reasons for which a rule refuses a value. Each continues a sentence.
@@ -196,18 +197,13 @@ func (in *inspection) refuse(fault string) error {
 
 const misspelled = "could be taken for another name. Names are exact, and in lower case"
 
-var separators = strings.NewReplacer("_", "", "-", "")
-
-// resemble reports whether a lenient parser might take a name for one of m's. Go's
-// ignores case, protobuf's takes fileId for file_id, and C's stops at a NUL.
+// resemble reports whether a lenient parser might take a name for one of m's.
 func (m Members) resemble(name []byte) bool {
-	if len(m) == 0 || !bytes.ContainsFunc(name, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') }) {
+	if len(m) == 0 || jsonname.IsPlain(name) {
 		return false
 	}
-	name, _, _ = bytes.Cut(name, []byte{0})
-	loose := separators.Replace(string(name))
 	for known := range m {
-		if strings.EqualFold(loose, separators.Replace(known)) {
+		if jsonname.Resembles(name, known) {
 			return true
 		}
 	}
