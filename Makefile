@@ -7,7 +7,7 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # The commit id goes into the binary, and from there into the ledger.
 BUILD = CGO_ENABLED=0 go build -buildvcs=auto -trimpath
 
-.PHONY: build openapi install dist run bench test test-race fuzz test-faults test-browser test-docs test-stripe test-sdks lint
+.PHONY: build openapi install dist run bench test test-race fuzz test-faults test-browser test-docs test-stripe test-sdks test-mcp lint
 
 build:
 	$(BUILD) -o bin/forumd ./cmd/forumd
@@ -49,6 +49,8 @@ fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Request ./gate/llm
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Answer ./gate/llm
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Skim ./gate/llm
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Read ./gate/mcp
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Answer ./gate/mcp
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Amount ./platform/console
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Cursor ./board
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Reference ./board
@@ -73,6 +75,10 @@ test-stripe:
 test-sdks:
 	go test -tags sdks -count 1 -run SDK ./e2e
 
+# Needs chromium, node and npm, which installs the official client and a server.
+test-mcp:
+	go test -tags browser,npm -count 1 -run OfficialClient ./e2e
+
 lint:
-	go vet -tags browser,docs,faults,stripemock ./...
+	go vet -tags browser,docs,faults,npm,stripemock ./...
 	$(GOLANGCI_LINT) run

@@ -20,6 +20,7 @@ type Key struct {
 	State         KeyState  `json:"state" enum:"active,blocked,revoked,expired" jsonschema:"No key expires yet."`
 	Operator      bool      `json:"operator,omitzero" jsonschema:"The seller has let this key read any account."`
 	IssuedByOwner bool      `json:"issued_by_owner,omitzero" jsonschema:"The logged-in owner issued it, rather than signup or another key."`
+	Product       string    `json:"product,omitempty" jsonschema:"Set for an app that the owner connected by OAuth: the one product that it may call. Such a key has no secret, and cannot be rotated."`
 	CreatedAt     time.Time `json:"created_at"`
 	LastUsedAt    time.Time `json:"last_used_at,omitzero" jsonschema:"Absent for a key that has not been used. To the minute, for use on this host."`
 }

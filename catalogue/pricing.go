@@ -21,6 +21,11 @@ type Pricing struct {
 	// Models has the rates of a product that is priced by the token. Credits and Per
 	// then give the dearest of them, for clients that read no further.
 	Models map[string]Model `json:"models,omitempty" jsonschema:"Each model's rates, in credits for a million tokens. credits and per then give the dearest."`
+	// Tools has the prices that an MCP server's tools have in place of Credits.
+	Tools map[string]*int64 `json:"tools,omitempty" jsonschema:"The credits for these tools of an MCP server. Any other tool, a resource and a prompt cost credits."`
+
+	// dearestAlike has the highest price among the tools of each loose name.
+	dearestAlike map[string]int64
 }
 
 func perCall(credits int64) *Pricing { return &Pricing{Unit: "call", Credits: &credits} }
@@ -64,6 +69,7 @@ func (p *Pricing) check(f *validate.Faults, field string) {
 		f.Require(false, field+".models", `needs "protocol": "openai" or "anthropic"`)
 		return
 	}
+	f.Require(p.Tools == nil, field+".tools", `needs "protocol": "mcp"`)
 	p.Unit = normalUnit(p.Unit)
 	f.Require(p.Unit != "", field+".unit", `is required: "call", or the name of what you count`)
 	f.Require(p.Credits != nil && *p.Credits >= 0 && *p.Credits <= 1_000_000, field+".credits", "must be from 0 to 1000000")

@@ -45,7 +45,7 @@ type Listing struct {
 	Description string        `json:"description,omitempty"`
 	Status      string        `json:"status" enum:"active,planned,retired" jsonschema:"Only an active product can be called. Live health is at /v1/status."`
 	Fulfillment Fulfillment   `json:"fulfillment" enum:"proxy,metered,builtin"`
-	Protocol    Protocol      `json:"protocol" enum:"http,openai,anthropic" jsonschema:"With openai or anthropic, base_url is the base URL for that provider's SDKs."`
+	Protocol    Protocol      `json:"protocol" enum:"http,openai,anthropic,mcp" jsonschema:"With openai or anthropic, base_url is the base URL for that provider's SDKs. With mcp, it is the MCP server's address."`
 	MinTier     apitypes.Tier `json:"min_tier" enum:"untrusted,verified"`
 	Pricing     Pricing       `json:"pricing"`
 	// Routes, if there are any, are the only paths that can be called.

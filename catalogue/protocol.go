@@ -20,6 +20,8 @@ const (
 	OpenAI Protocol = "openai"
 	// Anthropic is a language model behind Anthropic's API, priced by the token.
 	Anthropic Protocol = "anthropic"
+	// MCP is a server of the Model Context Protocol, priced by the tool.
+	MCP Protocol = "mcp"
 )
 
 // ByToken reports whether the protocol's prices are in [Pricing.Models].
@@ -44,16 +46,20 @@ func (p *Product) checkProtocol(f *validate.Faults) {
 	u := &p.Upstream
 	f.Require(p.Protocol == OpenAI || u.MaxTokensField == "" && u.MaxAnswers == 0,
 		"upstream.max_tokens_field and upstream.max_answers", "are for the protocol openai")
+	f.Require(p.Protocol.ByToken() || u.ExtraOptions == nil, "upstream.extra_options", "is for the protocols openai and anthropic")
 	switch {
 	case p.Protocol == HTTP:
 		p.Pricing.check(f, "pricing")
-		f.Require(u.ExtraOptions == nil, "upstream.extra_options", "is for the protocols openai and anthropic")
+	case p.Protocol == MCP:
+		f.Require(p.Fulfillment == Proxy, "protocol", "is for proxy products only")
+		p.checkTools(f)
 	case p.Protocol.ByToken():
 		f.Require(p.Fulfillment == Proxy, "protocol", "is for proxy products only")
+		f.Require(p.Pricing.Tools == nil, "pricing.tools", `needs "protocol": "mcp"`)
 		p.checkModels(f)
 		u.checkModelServer(f, p.Protocol)
 	default:
-		f.Require(false, "protocol", "must be http, openai or anthropic")
+		f.Require(false, "protocol", "must be http, openai, anthropic or mcp")
 	}
 }
 

@@ -13,8 +13,8 @@ var english = message.NewPrinter(language.English)
 
 // Quote is one line of a product's price list.
 type Quote struct {
-	// Item is a route's pattern, or a model and a kind of token. It is empty for a
-	// product that has one price.
+	// Item is a route's pattern, a tool, or a model and a kind of token. It is empty
+	// for a product that has one price.
 	Item    string
 	Pricing Pricing
 	// Conditions are short phrases, such as "verified accounts only".
@@ -24,14 +24,19 @@ type Quote struct {
 // Terms joins the quote's conditions.
 func (q Quote) Terms() string { return strings.Join(q.Conditions, "; ") }
 
-// Itemized reports whether a product has prices by route or by model.
-func (l *Listing) Itemized() bool { return l.Routes != nil || l.Pricing.Models != nil }
+// Itemized reports whether a product has prices by route, by model or by tool.
+func (l *Listing) Itemized() bool {
+	return l.Routes != nil || l.Pricing.Models != nil || l.Protocol == MCP
+}
 
 // Quotes returns every price of a checked record.
 func (l *Listing) Quotes() []Quote {
 	if !l.Itemized() {
 		whole := Route{Pricing: &l.Pricing, MinTier: l.MinTier}
 		return []Quote{whole.quote()}
+	}
+	if l.Protocol == MCP {
+		return l.toolQuotes()
 	}
 	var quotes []Quote
 	for _, route := range l.Routes {

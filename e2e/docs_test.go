@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -62,10 +64,16 @@ func TestDocsSelling(t *testing.T) {
 	t.Cleanup(weather.Close)
 	model := httptest.NewServer(llmtest.Handler())
 	t.Cleanup(model.Close)
-	here := strings.NewReplacer("http://127.0.0.1:9000", weather.URL, "http://127.0.0.1:8000", model.URL, "bin/forumd", binary)
+	tools := mcp.NewServer(&mcp.Implementation{Name: "tools"}, nil)
+	mcp.AddTool(tools, &mcp.Tool{Name: "search"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, struct{}, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "found it"}}}, struct{}{}, nil
+	})
+	toolServer := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, nil))
+	t.Cleanup(toolServer.Close)
+	here := strings.NewReplacer("http://127.0.0.1:3001", toolServer.URL, "http://127.0.0.1:9000", weather.URL, "http://127.0.0.1:8000", model.URL, "bin/forumd", binary)
 	blocks := examples(t, "docs/selling.md")
-	require.Len(t, blocks, 11)
-	signup, drafting := blocks[0], blocks[10]
+	require.Len(t, blocks, 14)
+	signup, drafting := blocks[0], blocks[13]
 
 	for i, example := range []struct {
 		name  string
@@ -76,6 +84,7 @@ func TestDocsSelling(t *testing.T) {
 			"GET /history/{year}  50 credits per call  $0.05",
 		}},
 		{"model", []string{strings.Repeat(llmtest.Word, 20), `"output_tokens":20`, `"slug": "mine"`, "small, output"}},
+		{"tools", []string{"Price: 20 credits per call that succeeds.", "found it", "Forum-Credits-Charged: 20", "Forum-Credits-Remaining: 980", "any other tool"}},
 		{"front door", []string{`"allowed":true`, `"credits_charged":24`, "2 credits per page"}},
 	} {
 		t.Run(example.name, func(t *testing.T) {

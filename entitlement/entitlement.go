@@ -44,6 +44,8 @@ type Record struct {
 	KeyID, AccountID string
 	State            State
 	Operator         bool
+	// Product is set for an OAuth grant, which opens no other.
+	Product string
 	Standing
 	LastUsedAt time.Time
 
@@ -53,6 +55,8 @@ type Record struct {
 // Refusal returns why the key may not be used, or nil.
 func (r *Record) Refusal(supportURL string) error {
 	switch {
+	case r.State == Revoked && r.Product != "":
+		return envelope.New(envelope.KeyRevoked, "This app's access has been revoked. Connect it again.")
 	case r.State == Revoked:
 		return envelope.New(envelope.KeyRevoked, "This key has been revoked or rotated. Use another key of the account, or have its owner log in and issue one.")
 	case r.State == Blocked || r.Blocked:
@@ -94,14 +98,19 @@ func (m *Master) Find(secret string) (*Record, error) {
 	if !ok || !wellFormed(secret) {
 		return nil, unknownKey()
 	}
-	record, err := m.reader.Do(keyID)
-	if err != nil {
-		return nil, err
-	}
-	if record == nil || !record.matches(secret) {
+	record, err := m.findByID(keyID)
+	if err == nil && !record.matches(secret) {
 		return nil, unknownKey()
 	}
-	return record, nil
+	return record, err
+}
+
+func (m *Master) findByID(keyID string) (*Record, error) {
+	record, err := m.reader.Do(keyID)
+	if err == nil && record == nil {
+		return nil, unknownKey()
+	}
+	return record, err
 }
 
 // Records returns the records of those of the keys that exist.
@@ -110,7 +119,7 @@ func Records(ctx context.Context, db postgres.Querier, keyIDs ...string) (map[st
 	rows, err := db.Query(ctx, `
 		SELECT k.*, a.* FROM unnest($1::text[]) AS id,
 		LATERAL (
-			SELECT key_id, account_id, state, operator, coalesce(last_used_at, 'epoch'), secret_hash
+			SELECT key_id, account_id, state, operator, product, coalesce(last_used_at, 'epoch'), secret_hash
 			FROM entitlement.keys WHERE key_id = id LIMIT 1
 		) k,
 		LATERAL (SELECT tier, blocked, must_verify FROM entitlement.standings WHERE account_id = k.account_id LIMIT 1) a`, keyIDs)
@@ -121,7 +130,7 @@ func Records(ctx context.Context, db postgres.Querier, keyIDs ...string) (map[st
 	records := make(map[string]*Record, len(keyIDs))
 	for rows.Next() {
 		r := new(Record)
-		if err := rows.Scan(&r.KeyID, &r.AccountID, (*string)(&r.State), &r.Operator, &r.LastUsedAt, &r.hash, (*string)(&r.Tier), &r.Blocked, &r.MustVerify); err != nil {
+		if err := rows.Scan(&r.KeyID, &r.AccountID, (*string)(&r.State), &r.Operator, &r.Product, &r.LastUsedAt, &r.hash, (*string)(&r.Tier), &r.Blocked, &r.MustVerify); err != nil {
 			return nil, err
 		}
 		records[r.KeyID] = r

@@ -16,6 +16,8 @@ type Key struct {
 	// BySession says that a logged-in owner, not another key, issued it.
 	BySession bool
 	Operator  bool
+	// Product is set for an OAuth grant.
+	Product   string
 	CreatedAt time.Time
 	// LastUsedAt is the last use on the api; the ledger knows of the gate's.
 	LastUsedAt *time.Time
@@ -23,7 +25,7 @@ type Key struct {
 	EndedAt *time.Time
 }
 
-const selectKeys = `SELECT key_id, name, state, by_session, operator, created_at, last_used_at, ended_at FROM entitlement.keys`
+const selectKeys = `SELECT key_id, name, state, by_session, operator, product, created_at, last_used_at, ended_at FROM entitlement.keys`
 
 // Issue queues a new, active key. No replica can hold it yet, so none is told.
 func Issue(tx *postgres.Tx, accountID, name string, bySession bool, now time.Time) (keyID, secret string) {

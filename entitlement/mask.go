@@ -12,9 +12,19 @@ var (
 	// A key's secret part lies between these offsets.
 	secretStart = len(keyMark) + contracts.Key.PublicIDLength + 1
 	secretEnd   = secretStart + contracts.Key.SecretLength
+
+	base64URL = contracts.Key.Alphabet + "-_"
 )
 
-// ContainsKey reports whether text has a key in it, or any of a key's secret part.
+const (
+	// maxMarked is more than the length of any key, or token of a grant.
+	maxMarked = 256
+	// signatureLength is that of an HMAC-SHA-256 in base64url.
+	signatureLength = 43
+)
+
+// ContainsKey reports whether text has a key or a grant's token in it, or any of
+// the secret part of one.
 func ContainsKey(text string) bool {
 	return strings.Contains(text, contracts.Key.Prefix) && mask([]byte(text))
 }
@@ -27,15 +37,31 @@ func mask(data []byte) (found bool) {
 		if at < 0 {
 			return found
 		}
-		key := data[at:min(at+secretEnd, len(data))]
-		if len(key) > secretStart && base62Run(key[len(keyMark):]) == contracts.Key.PublicIDLength && key[secretStart-1] == '_' {
-			secret := key[secretStart:]
-			for i := range base62Run(secret) {
-				secret[i], found = 'x', true
-			}
+		secret := secretPart(data[at:min(at+maxMarked, len(data))])
+		for i := range secret {
+			secret[i], found = 'x', true
 		}
 		data = data[at+len(keyMark):]
 	}
+}
+
+// secretPart returns the secret in what begins with keyMark, as far as it is there.
+// That of a token is the signature of its JWT.
+func secretPart(marked []byte) []byte {
+	if jwt, isToken := bytes.CutPrefix(marked, []byte(tokenMark)); isToken {
+		for range 2 {
+			var dotted bool
+			if jwt, dotted = bytes.CutPrefix(bytes.TrimLeft(jwt, base64URL), []byte(".")); !dotted {
+				return nil
+			}
+		}
+		return jwt[:min(len(jwt)-len(bytes.TrimLeft(jwt, base64URL)), signatureLength)]
+	}
+	key := marked[:min(secretEnd, len(marked))]
+	if len(key) <= secretStart || base62Run(key[len(keyMark):]) != contracts.Key.PublicIDLength || key[secretStart-1] != '_' {
+		return nil
+	}
+	return key[secretStart:][:base62Run(key[secretStart:])]
 }
 
 func base62Run(data []byte) int { return len(data) - len(bytes.TrimLeft(data, contracts.Key.Alphabet)) }
@@ -50,11 +76,11 @@ type Masker struct {
 // Mask overwrites, in place, the secret parts in the next piece of the stream.
 func (m *Masker) Mask(piece []byte) {
 	if len(m.tail) > 0 {
-		joint := append(m.tail, piece[:min(len(piece), secretEnd)]...) //nolint:gocritic // It only borrows the tail's spare room.
+		joint := append(m.tail, piece[:min(len(piece), maxMarked)]...) //nolint:gocritic // It only borrows the tail's spare room.
 		mask(joint)
 		copy(piece, joint[len(m.tail):])
 	}
 	mask(piece)
-	m.tail = append(m.tail, piece[max(len(piece)-secretEnd, 0):]...)
-	m.tail = m.tail[:copy(m.tail, m.tail[max(len(m.tail)-secretEnd, 0):])]
+	m.tail = append(m.tail, piece[max(len(piece)-maxMarked, 0):]...)
+	m.tail = m.tail[:copy(m.tail, m.tail[max(len(m.tail)-maxMarked, 0):])]
 }

@@ -60,21 +60,32 @@ func (r *Replica) Find(secret string) (*Record, error) {
 	record, ok := r.records.GetIfPresent(keyID)
 	switch {
 	case !ok:
-		return r.fill(secret)
+		return r.fill(r.master.Find, secret)
 	case !record.matches(secret):
 		return nil, unknownKey()
 	}
 	return record, nil
 }
 
-// Confirm asks the master, for a caller who is about to refuse on the replica's
-// word.
-func (r *Replica) Confirm(secret string) (*Record, error) { return r.master.Find(secret) }
+// FindGrant is [Replica.Find] for the grant that a genuine token names.
+func (r *Replica) FindGrant(keyID string) (*Record, error) {
+	if r.Lag() > MaxLag {
+		return nil, ErrStale
+	}
+	if record, ok := r.records.GetIfPresent(keyID); ok {
+		return record, nil
+	}
+	return r.fill(r.master.findByID, keyID)
+}
+
+// Confirm asks the master for a record again, for a caller who is about to refuse
+// on the replica's word.
+func (r *Replica) Confirm(record *Record) (*Record, error) { return r.master.findByID(record.KeyID) }
 
 // fill asks the master, and keeps the answer unless a sync has overtaken it.
-func (r *Replica) fill(secret string) (*Record, error) {
+func (r *Replica) fill(find func(string) (*Record, error), proof string) (*Record, error) {
 	position := r.position.Load()
-	record, err := r.master.Find(secret)
+	record, err := find(proof)
 	if err != nil {
 		return nil, err
 	}

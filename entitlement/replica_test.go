@@ -131,10 +131,8 @@ func TestUnknownKeysAreNotKept(t *testing.T) {
 	// Anyone who has seen a key's prefix can make a well-formed key with its id.
 	body := f.secrets[0][:25] + strings.Repeat("0", 43)
 	for _, secret := range []string{newSecret(), body + "_" + string(checksum(body))} {
-		for _, find := range []func(string) (*Record, error){f.replica.Find, f.replica.Confirm} {
-			_, err := find(secret)
-			assert.True(t, envelope.Is(err, envelope.InvalidKey), err)
-		}
+		_, err := f.replica.Find(secret)
+		assert.True(t, envelope.Is(err, envelope.InvalidKey), err)
 	}
 	assert.Equal(t, 2, f.replica.records.EstimatedSize())
 }

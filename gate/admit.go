@@ -35,19 +35,24 @@ func (g *Gate) authenticate(secret string) (*entitlement.Record, error) {
 }
 
 // admit checks the tier and then the rate. It returns the key's newest record.
-func (g *Gate) admit(key *entitlement.Record, secret string, p *product, minTier apitypes.Tier) (*entitlement.Record, error) {
+func (g *Gate) admit(key *entitlement.Record, p *product, minTier apitypes.Tier) (*entitlement.Record, error) {
+	key, err := g.admitTier(key, p, minTier)
+	if err != nil {
+		return key, err
+	}
+	return key, g.checkRate(key)
+}
+
+func (g *Gate) admitTier(key *entitlement.Record, p *product, minTier apitypes.Tier) (*entitlement.Record, error) {
 	if g.checkTier(key, p, minTier) != nil {
 		// The owner may have verified a moment ago.
-		confirmed, err := g.replica.Confirm(secret)
+		confirmed, err := g.replica.Confirm(key)
 		if err != nil {
 			return key, failClosed(err)
 		}
-		key = confirmed
-		if err := g.checkTier(key, p, minTier); err != nil {
-			return key, err
-		}
+		return confirmed, g.checkTier(confirmed, p, minTier)
 	}
-	return key, g.checkRate(key)
+	return key, nil
 }
 
 func (g *Gate) checkTier(key *entitlement.Record, p *product, minTier apitypes.Tier) error {

@@ -43,7 +43,7 @@ func (g *Gate) Handler() *echo.Echo {
 			{Name: tagDiscovery, Description: "About the gate itself."},
 		},
 		Credentials: map[string]operation.SecurityScheme{
-			keyAsBearer:   operation.Bearer("An account's key. A session does not work here."),
+			keyAsBearer:   operation.Bearer("An account's key or, for an MCP server, an OAuth access token. A session does not work here."),
 			keyInHeader:   {Type: "apiKey", In: operation.InHeader, Name: "X-Api-Key", Description: "The same key, for a client that sends it in this header."},
 			serviceBearer: operation.Bearer("From `forumd product token SLUG`."),
 		},
@@ -53,6 +53,7 @@ func (g *Gate) Handler() *echo.Echo {
 	e.Match(catalogue.Methods, "/v1/:slug", g.proxy)
 	e.Match(catalogue.Methods, "/v1/:slug/*", g.proxy)
 	describeProducts(api)
+	g.addResourceMetadata(e, api)
 	g.addService(api)
 	api.AddBasics(tagDiscovery)
 	api.Handle(http.MethodGet, links.BoardSpecPath, operation.Description{

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+
+	"forum.bot/forum/internal/web"
 )
 
 // callerTimeout bounds each wait for a caller to send or to take more.
@@ -39,7 +41,7 @@ func (w *callerWriter) restoreID() { w.Header()[echo.HeaderXRequestID] = w.reque
 func (w *callerWriter) WriteHeader(status int) {
 	if status >= http.StatusOK {
 		w.restoreID()
-		allowAnyOrigin(w.Header(), w.request)
+		web.AllowAnyOrigin(w.Header(), w.request)
 		w.upload.closeIfOpen(w.Header())
 		w.released.Store(true)
 		w.Response.WriteHeader(status)

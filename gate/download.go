@@ -66,9 +66,9 @@ func (x *exchange) newDownload(response *http.Response) *download {
 
 // awaitFirst waits for the first bytes, since a status with nothing after it is no
 // answer. It does not wait while the caller is still sending, who may be waiting for
-// the status.
+// the status, nor for a stream that only listens.
 func (d *download) awaitFirst() error {
-	if !d.isExpected() || d.exchange.upload.isOpen() {
+	if !d.isExpected() || d.exchange.upload.isOpen() || d.exchange.listening.Load() {
 		return nil
 	}
 	buf := copyBuffers.Get()
@@ -121,7 +121,7 @@ func (d *download) fromUpstream(p []byte) (n int, _ error) {
 		return 0, d.err
 	}
 	x := d.exchange
-	x.idle.Reset(x.upstream.timeout)
+	x.idle.Reset(x.timeout)
 	n, d.err = d.body.Read(p)
 	x.idle.Stop()
 	if d.err != nil {
@@ -181,11 +181,14 @@ func (d *download) settle(end error) error {
 	if !final && d.isCallersDoing() {
 		call = x.bill.reserved(d.response.StatusCode)
 	}
+	defer x.caller.extendDeadline()
+	if x.withholdsResult {
+		return x.bill.settle(call, d.charge)
+	}
 	err := x.bill.settleDelivered(call, d.charge)
 	if err != nil {
 		x.bill.gate.Log.Error("a stream has not been charged yet, and the node keeps trying", "request_id", x.caller.requestID[0], "error", err)
 	}
-	x.caller.extendDeadline()
 	return err
 }
 

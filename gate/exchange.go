@@ -31,7 +31,9 @@ type exchange struct {
 	// key is nil for a call to a public route that has none.
 	key *entitlement.Record
 	// sharer is the account or network address whose shares the call takes.
-	sharer   slots.Caller
+	sharer slots.Caller
+	// slot is the pool in which the call has one.
+	slot     *slots.Pool
 	tariff   tariff
 	upstream *upstream
 	target   *url.URL
@@ -46,23 +48,37 @@ type exchange struct {
 	// ctx is the upstream's. abort ends it, with the reason as its cause.
 	ctx   context.Context
 	abort context.CancelCauseFunc
-	// idle aborts the call when the upstream has been silent for its timeout.
-	idle *time.Timer
+	// idle aborts the call when the upstream has been silent for timeout.
+	idle    *time.Timer
+	timeout time.Duration
 	// answered is set once the upstream's answer has begun.
 	answered atomic.Bool
 	// err is what the caller gets instead of the upstream's answer.
 	err error
+
+	// listening is set for a stream that has no price and no end.
+	listening atomic.Bool
+	// withholdsResult is set if what the caller pays for comes only after the charge,
+	// even in a stream. The hold then need not outlive the node.
+	withholdsResult bool
+	// isAbandoned, if it is set, reports whether the caller has had the upstream drop the
+	// call, by some other request.
+	isAbandoned func() bool
 }
+
+func (x *exchange) wasAbandoned() bool { return x.isAbandoned != nil && x.isAbandoned() }
 
 var (
 	errSilent = errors.New("the upstream was silent for longer than timeout_seconds")
 	errGaveUp = errors.New("the caller has left, and the upstream has not finished")
 )
 
-// begin returns a new exchange, which must be given to [Gate.end].
+// begin returns a new exchange, which must be given to [Gate.end]. It takes over the
+// caller's slot at the upstream.
 func (g *Gate) begin(c echo.Context, o *order, key *entitlement.Record, sharer slots.Caller) *exchange {
 	r, u := c.Request(), o.product.upstream
 	x := &exchange{key: key, sharer: sharer, tariff: o.tariff, upstream: u, target: u.target(o.path, r.URL.RawQuery), began: time.Now(), request: r}
+	x.slot, x.timeout = u.slots, u.timeout
 	x.upload.exchange, x.upload.allowance, x.upload.room = x, uploadGrace, g.bodies
 	x.caller.init(c, &x.upload)
 	parent := r.Context()
@@ -80,6 +96,7 @@ func (g *Gate) end(x *exchange) {
 	x.abort(nil)
 	x.upload.release()
 	g.inFlight.remove(x)
+	x.slot.Release(x.sharer, 1)
 }
 
 // quiet takes the proxy's own log lines, since the request's has the error.
@@ -88,7 +105,7 @@ var quiet = log.New(io.Discard, "", 0)
 // forward passes the call to its upstream, and releases the answer once the bill is
 // committed.
 func (x *exchange) forward() error {
-	x.idle = time.AfterFunc(x.upstream.timeout, func() { x.abort(errSilent) })
+	x.idle = time.AfterFunc(x.timeout, func() { x.abort(errSilent) })
 	defer x.idle.Stop()
 	defer x.caller.extendDeadline()
 	defer x.upload.finish()
@@ -129,7 +146,9 @@ func (x *exchange) answer(response *http.Response) error {
 	}
 	body, replayed := x.newDownload(response), isReplay(header)
 	cleanAnswer(header, x.request.Header)
-	x.tariff.clean(header)
+	if err := x.tariff.translate(body); err != nil {
+		return err
+	}
 	if err := body.awaitFirst(); err != nil {
 		return err
 	}
@@ -154,11 +173,13 @@ func (x *exchange) charge(body *download, priceFollows bool) error {
 		call, _ := x.tariff.cost(body, true)
 		return x.bill.settle(call, body.response.Header)
 	}
-	err := x.bill.postpone()
-	if err == nil {
-		body.awaitTrailer()
+	if !x.withholdsResult {
+		if err := x.bill.postpone(); err != nil {
+			return err
+		}
 	}
-	return err
+	body.awaitTrailer()
+	return nil
 }
 
 // fail records a call that got no usable answer.
@@ -178,6 +199,9 @@ func (x *exchange) fail(_ http.ResponseWriter, _ *http.Request, cause error) {
 	case x.upload.isBroken() && !refused:
 		// The upstream may have done the work, and then have waited for the rest of the body.
 		refusal = envelope.Invalid("%s Its beginning had reached the product, so the call was charged.", *x.upload.fault.Load())
+		call = x.bill.reserved(http.StatusBadRequest)
+	case x.wasAbandoned():
+		refusal = envelope.Invalid("The session was ended while the call ran, so the call was charged.")
 		call = x.bill.reserved(http.StatusBadRequest)
 	default:
 		// A call that ends with its caller says nothing of the upstream's health.

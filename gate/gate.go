@@ -38,9 +38,11 @@ var replicaLag = promauto.NewGauge(prometheus.GaugeOpts{
 
 // Config is what a gate is told at start.
 type Config struct {
-	Products   []catalogue.Product
-	Links      *links.Links
-	ServiceKey keyring.Key
+	Products []catalogue.Product
+	Links    *links.Links
+	// ServiceKey checks service tokens and OAuthKey access tokens. SessionKey ties an
+	// MCP server's session to an account.
+	ServiceKey, OAuthKey, SessionKey keyring.Key
 	// RateUntrusted and RateVerified are calls a minute for one account; 0 is no limit.
 	// A network address has the first for its calls without a key.
 	RateUntrusted, RateVerified int
@@ -62,12 +64,14 @@ type Gate struct {
 	// products holds the active ones, by slug.
 	products         map[string]*product
 	replica          *entitlement.Replica
+	accessTokens     entitlement.GrantToken
 	services         *services
 	rates, peerRates *rates
 	// bodies counts the bytes of the large requests that are in memory.
-	bodies   *slots.Pool
-	charger  *ledger.Charger
-	inFlight inFlight
+	bodies         *slots.Pool
+	charger        *ledger.Charger
+	inFlight       inFlight
+	closedSessions closedSessions
 }
 
 // product is a catalogue record, with its upstream and protocol if the gate forwards to it.
@@ -91,12 +95,14 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 	}
 	g := &Gate{
 		Config: config, pool: pool, products: map[string]*product{},
-		replica:  entitlement.NewReplica(pool, config.Now),
-		services: newServices(config.ServiceKey),
-		rates:    newRates(), peerRates: newRates(),
-		bodies:   slots.New(maxBodiesBytes, 0),
-		charger:  book.NewCharger(config.Now),
-		inFlight: inFlight{calls: map[*exchange]struct{}{}},
+		replica:      entitlement.NewReplica(pool, config.Now),
+		accessTokens: entitlement.NewGrantTokens(config.OAuthKey).Access,
+		services:     newServices(config.ServiceKey),
+		rates:        newRates(), peerRates: newRates(),
+		bodies:         slots.New(maxBodiesBytes, 0),
+		charger:        book.NewCharger(config.Now),
+		inFlight:       inFlight{calls: map[*exchange]struct{}{}},
+		closedSessions: newClosedSessions(pool),
 	}
 	for _, record := range config.Products {
 		if !record.Active() {
@@ -104,7 +110,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 		}
 		p := &product{Listing: record.Listing}
 		if record.Fulfillment != catalogue.Metered {
-			p.upstream, p.protocol = g.newUpstream(record), protocolOf(&record)
+			p.upstream, p.protocol = g.newUpstream(record), g.protocolOf(&record)
 		}
 		g.products[record.Slug] = p
 	}
@@ -118,7 +124,10 @@ func (g *Gate) renderer() func(echo.Context, error) error {
 		header.Set(echo.HeaderCacheControl, "no-store")
 		status, body := web.Refuse(c, g.Links.Site, err)
 		if path := c.Request().URL.Path; strings.HasPrefix(path, "/v1/") {
-			allowAnyOrigin(header, c.Request())
+			web.AllowAnyOrigin(header, c.Request())
+			if status == http.StatusUnauthorized {
+				g.challenge(header, c.Request())
+			}
 			if slug, _ := splitPath(path); g.products[slug] != nil && g.products[slug].Protocol.ByToken() {
 				return web.JSON(c, status, llm.Error(body, header))
 			}
@@ -142,6 +151,7 @@ func (g *Gate) Run(ctx context.Context) {
 	tasks := []periodic.Task{
 		{Name: "follow entitlements", Every: entitlement.SyncEvery, Timeout: 2 * time.Second, Do: g.sync},
 		{Name: "cut blocked calls", Every: recheckEvery, Timeout: 5 * time.Second, Do: g.cutBlocked},
+		{Name: "prune closed sessions", Every: time.Minute, Timeout: 30 * time.Second, Do: g.closedSessions.prune},
 	}
 	for _, p := range g.products {
 		if p.upstream != nil {

@@ -44,7 +44,7 @@ func (f *inFlight) each(visit func(*exchange)) int {
 }
 
 // cutBlocked ends the calls of keys and accounts that have been blocked since they
-// began. A key that has only been revoked, as by a rotation, may finish.
+// began. A key that has only been revoked, as by a rotation, may finish what has an end.
 func (g *Gate) cutBlocked(ctx context.Context) error {
 	keyIDs := map[string]bool{}
 	g.inFlight.each(func(x *exchange) {
@@ -62,6 +62,8 @@ func (g *Gate) cutBlocked(ctx context.Context) error {
 		}
 		if key := keys[x.key.KeyID]; key != nil && (key.Blocked || key.State == entitlement.Blocked) {
 			x.cut(envelope.From(entitlement.BlockedError(g.Links.Support)))
+		} else if key != nil && key.State == entitlement.Revoked {
+			x.stopListening()
 		}
 	})
 	return err

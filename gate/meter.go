@@ -109,7 +109,7 @@ func (g *Gate) decide(u *use, ask func() (ledger.Receipt, error)) (receipt ledge
 	case u.served:
 		refusal = nil
 	case refusal == nil:
-		key, refusal = g.admit(key, u.secret, u.product, u.MinTier)
+		key, refusal = g.admit(key, u.product, u.MinTier)
 	}
 	u.key, u.subject = key, subjectOf(u.c, key, u.product)
 	if u.event.ID != "" {

@@ -64,7 +64,10 @@ func (t *tokenTariff) rewrite(out *http.Request) {
 	out.URL.RawQuery = t.product.CleanQuery(out.URL.RawQuery)
 }
 
-func (*tokenTariff) clean(answer http.Header) { llm.CleanAnswer(answer) }
+func (*tokenTariff) translate(d *download) error {
+	llm.CleanAnswer(d.response.Header)
+	return nil
+}
 
 func (t *tokenTariff) inspect(d *download) (priceFollows bool, _ error) {
 	header := d.response.Header

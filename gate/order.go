@@ -26,15 +26,15 @@ type order struct {
 	reply  []byte
 }
 
-// tariff is how one call is priced: by its route, or by its tokens. Its methods are
-// called in order, and the last two only for an answer that is not free by its status.
+// tariff is how one call is priced: by its route, its tokens or its tool. Its methods
+// are called in order, and the last two only for an answer that is not free by its status.
 type tariff interface {
 	// receive takes the request's body, and says what the call is and may come to.
 	receive(x *exchange) (item string, quote ledger.Quote, err error)
 	// rewrite changes the request on its way to the upstream.
 	rewrite(out *http.Request)
-	// clean changes the header of any answer on its way back.
-	clean(answer http.Header)
+	// translate changes any answer on its way back. Its error is the upstream's failure.
+	translate(d *download) error
 	// inspect reports whether the price can only follow the answer's body. Its error
 	// is the upstream's failure.
 	inspect(d *download) (priceFollows bool, err error)
@@ -49,7 +49,11 @@ type protocol interface {
 	read(r *http.Request, o *order) error
 }
 
-func protocolOf(record *catalogue.Product) protocol {
+func (g *Gate) protocolOf(record *catalogue.Product) protocol {
+	// A board that its seller prices by the route or the unit is sold as any API.
+	if _, isMCP := record.MCPPath(); isMCP && record.Routes == nil && record.Pricing.PerCall() {
+		return g.newTools(record)
+	}
 	switch record.Protocol {
 	case catalogue.OpenAI:
 		return models{llm.NewProduct(openai.Protocol, record)}

@@ -21,11 +21,10 @@ import (
 // and its route, the tier, the rate, the product's capacity, the body, the balance.
 func (g *Gate) proxy(c echo.Context) error {
 	r := c.Request()
-	if isPreflight(r) {
-		return answerPreflight(c)
+	if web.IsPreflight(r) {
+		return web.AnswerPreflight(c)
 	}
-	secret := secretOf(r.Header)
-	key, keyErr := g.authenticate(secret)
+	key, keyErr := g.authenticateCall(r)
 	o, err := g.readOrder(r)
 	if err == nil && o.public && (keyErr != nil || key.MustVerify) {
 		return g.servePublic(c, o)
@@ -33,13 +32,29 @@ func (g *Gate) proxy(c echo.Context) error {
 	if err := cmp.Or(keyErr, err); err != nil {
 		return err
 	}
-	if key, err = g.admit(key, secret, o.product, o.minTier); err != nil {
+	if t, isMCP := o.tariff.(*toolTariff); isMCP {
+		return t.explain(c, g.serveTools(c, o, key))
+	}
+	if key, err = g.admit(key, o.product, o.minTier); err != nil {
 		return err
 	}
 	if o.tariff == nil {
 		return g.reply(c, o, key)
 	}
-	return g.serve(c, o, key, slots.Caller{Name: key.AccountID, Trusted: key.Tier == apitypes.Verified})
+	return g.serve(c, o, key, sharerOf(key))
+}
+
+// serveTools leaves the tier to be checked for each message that has a price. A
+// client that cannot connect would show no one the link.
+func (g *Gate) serveTools(c echo.Context, o *order, key *entitlement.Record) error {
+	if err := g.checkRate(key); err != nil {
+		return err
+	}
+	return g.serve(c, o, key, sharerOf(key))
+}
+
+func sharerOf(key *entitlement.Record) slots.Caller {
+	return slots.Caller{Name: key.AccountID, Trusted: key.Tier == apitypes.Verified}
 }
 
 // servePublic serves a caller of whom only the network address is known. All such
@@ -62,8 +77,6 @@ func (g *Gate) serve(c echo.Context, o *order, key *entitlement.Record, caller s
 	if err := p.upstream.slots.Take(caller, 1); err != nil {
 		return capacityRefusal(err, "calls to "+p.Title)
 	}
-	defer p.upstream.slots.Release(caller, 1)
-
 	x := g.begin(c, o, key, caller)
 	defer g.end(x)
 	item, quote, err := o.tariff.receive(x)
@@ -92,7 +105,7 @@ func (g *Gate) reply(c echo.Context, o *order, key *entitlement.Record) error {
 	}
 	defer b.release()
 	cleanAnswer(header, c.Request().Header)
-	allowAnyOrigin(header, c.Request())
+	web.AllowAnyOrigin(header, c.Request())
 	if err := b.settle(b.free(http.StatusOK, apitypes.OK), header); err != nil {
 		return err
 	}

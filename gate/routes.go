@@ -78,7 +78,7 @@ func (t *routeTariff) overrideScreen() func([]byte) error {
 
 func (*routeTariff) rewrite(*http.Request) {}
 
-func (*routeTariff) clean(http.Header) {}
+func (*routeTariff) translate(*download) error { return nil }
 
 func (t *routeTariff) inspect(d *download) (bool, error) {
 	byUnit := !t.route.Pricing.PerCall() && d.response.ContentLength < 0

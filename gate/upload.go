@@ -115,6 +115,19 @@ func (u *upload) makeRoom(most int) error {
 	return nil
 }
 
+// holdAnswer takes room for a message of the answer that is held whole. The request's
+// room serves again.
+func (u *upload) holdAnswer(size int) error {
+	if size <= max(u.taken, maxWholeBody) {
+		return nil
+	}
+	err := u.room.Take(u.exchange.sharer, size-u.taken)
+	if err == nil {
+		u.taken = size
+	}
+	return err
+}
+
 func (u *upload) release() {
 	if u.taken > 0 {
 		u.room.Release(u.exchange.sharer, u.taken)
@@ -183,7 +196,7 @@ func (u *upload) stream(p []byte) (int, error) {
 	}
 	n, err := u.fromCaller(p)
 	if !x.answered.Load() {
-		x.idle.Reset(x.upstream.timeout)
+		x.idle.Reset(x.timeout)
 	}
 	u.ended.Store(errors.Is(err, io.EOF))
 	if err == nil || u.ended.Load() || x.ctx.Err() != nil {

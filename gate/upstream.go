@@ -35,7 +35,9 @@ type upstream struct {
 	transport  http.RoundTripper
 	// A call without a key needs one of publicSlots as well.
 	slots, publicSlots *slots.Pool
-	seen               sightings
+	// listeners bounds the streams that only listen, which give their slot back.
+	listeners *slots.Pool
+	seen      sightings
 }
 
 func (g *Gate) newUpstream(record catalogue.Product) *upstream {
@@ -43,6 +45,7 @@ func (g *Gate) newUpstream(record catalogue.Product) *upstream {
 	u := &upstream{
 		slug: record.Slug, isOnGate: g.hasProductAt, builtin: record.Fulfillment == catalogue.Builtin, healthPath: config.HealthPath,
 		timeout: time.Duration(config.TimeoutSeconds) * time.Second, slots: slots.New(config.MaxConcurrent, config.MaxPerAccount),
+		listeners:   slots.New(listenersPerSlot*config.MaxConcurrent, 0),
 		publicSlots: slots.NewAnonymous(max(config.MaxConcurrent/4, 1)),
 	}
 	// The catalogue and the settings have been checked.

@@ -49,6 +49,17 @@ var (
 	ActionOpenSession       = Action{"openSession", public}
 	ActionCheckPayment      = Action{"checkPayment", public}
 
+	// OAuth. Registration and a request for consent store nothing. The rest are proved
+	// by a ticket, a link's token, a code or a refresh token.
+	ActionRegisterClient      = Action{"registerClient", RoleAnonymous}
+	ActionBeginConsent        = Action{"beginConsent", RoleAnonymous}
+	ActionGetConsent          = Action{"getConsent", RoleAnonymous | RoleOwner}
+	ActionRequestConsentLogin = Action{"requestConsentLogin", RoleAnonymous}
+	ActionGetLoginLinkConsent = Action{"getLoginLinkConsent", RoleAnonymous}
+	ActionGiveConsent         = Action{"giveConsent", RoleOwner}
+	ActionCollectConsent      = Action{"collectConsent", RoleAnonymous}
+	ActionExchangeToken       = Action{"exchangeToken", RoleAnonymous}
+
 	ActionGetAccount   = Action{"getAccount", accountHolders}
 	ActionGetUsage     = Action{"getUsage", accountHolders}
 	ActionListCalls    = Action{"listCalls", accountHolders}

@@ -1,8 +1,10 @@
 package platform_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
 	"net/http"
 	"reflect"
@@ -24,12 +26,14 @@ import (
 // operation to work on.
 type scene struct {
 	*platformtest.Platform
-	account    platformtest.Account
-	principals map[string]platform.Principal
-	spareKeyID string
-	intentID   string
-	linkToken  string
-	callID     string
+	account       platformtest.Account
+	principals    map[string]platform.Principal
+	spareKeyID    string
+	intentID      string
+	linkToken     string
+	callID        string
+	authorization platform.AuthorizationRequest
+	consent       platform.ConsentRef
 }
 
 func newScene(t *testing.T, p *platformtest.Platform) scene {
@@ -50,7 +54,22 @@ func newScene(t *testing.T, p *platformtest.Platform) scene {
 		principals[kind], err = p.Core.Identify(ctx, credential, "")
 		require.NoError(t, err)
 	}
-	return scene{p, a, principals, issue(a.Client).KeyID, a.TopUp(1000).IntentID, p.LoginToken(a.Email), p.Spend(a, "weather", 1)}
+	request := authorization(t, p)
+	ticket, err := p.Core.BeginConsent(ctx, principals["anonymous"], request)
+	require.NoError(t, err)
+	return scene{p, a, principals, issue(a.Client).KeyID, a.TopUp(1000).IntentID, p.LoginToken(a.Email), p.Spend(a, "weather", 1), request, platform.ConsentRef{Ticket: ticket}}
+}
+
+func app() platform.Client {
+	return platform.Client{RedirectURIs: []string{"https://app.example/back"}}
+}
+
+func authorization(t *testing.T, p *platformtest.Platform) platform.AuthorizationRequest {
+	client, err := p.Core.RegisterClient(t.Context(), platform.Anonymous("peer", ""), app())
+	require.NoError(t, err)
+	return platform.AuthorizationRequest{
+		ClientID: client.ID, ResponseType: "code", CodeChallenge: strings.Repeat("a", 43), CodeChallengeMethod: "S256", Scope: "agentboard",
+	}
 }
 
 func second[A any](_ A, err error) error        { return err }
@@ -93,6 +112,23 @@ var operations = map[string]struct {
 			Identity:     apitypes.Identity{Type: apitypes.IdentityEmail, Email: rand.Text() + "@example.com"},
 			TermsVersion: c.Core.Contracts.CurrentTerms().Version, IdempotencyKey: rand.Text(),
 		}))
+	}},
+
+	"RegisterClient":   {stranger, func(c call) error { return second(c.core.RegisterClient(c, c.as, app())) }},
+	"BeginConsent":     {stranger, func(c call) error { return second(c.core.BeginConsent(c, c.as, c.authorization)) }},
+	"Consent":          {[]string{"anonymous", "session"}, func(c call) error { return second(c.core.Consent(c, c.as, c.consent)) }},
+	"LoginLinkConsent": {stranger, func(c call) error { return second(c.core.LoginLinkConsent(c, c.as, c.linkToken)) }},
+	"GiveConsent":      {owner, func(c call) error { return second(c.core.GiveConsent(c, c.as, c.consent, "")) }},
+	"CollectConsent":   {stranger, func(c call) error { return second(c.core.CollectConsent(c, c.as, c.consent)) }},
+	"RequestConsentLogin": {stranger, func(c call) error {
+		return c.core.RequestConsentLogin(c, c.as, platform.ConsentLoginRequest{ConsentRef: c.consent, Email: rand.Text() + "@example.com"})
+	}},
+	"ExchangeToken": {stranger, func(c call) error {
+		// Only a caller who is let in has its request read.
+		if _, err := c.core.ExchangeToken(c, c.as, platform.TokenRequest{}); !errors.Is(err, platform.OAuthUnsupportedGrant) {
+			return cmp.Or(err, assert.AnError)
+		}
+		return nil
 	}},
 
 	"Account":      {holders, func(c call) error { return second(c.core.Account(c, c.as)) }},

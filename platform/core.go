@@ -11,11 +11,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/maypok86/otter/v2"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
@@ -25,6 +27,7 @@ import (
 	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/keyring"
 	"forum.bot/forum/internal/links"
+	"forum.bot/forum/internal/publicnet"
 	"forum.bot/forum/internal/token"
 	"forum.bot/forum/ledger"
 )
@@ -39,8 +42,11 @@ type Config struct {
 	// FreeAccountsPerDay is how many of a day's new accounts are served without a
 	// card; 0 is all of them.
 	FreeAccountsPerDay int
-	Log                *slog.Logger
-	Now                func() time.Time
+	// ClientTransport fetches OAuth clients' documents. By default it reaches only
+	// public addresses.
+	ClientTransport http.RoundTripper
+	Log             *slog.Logger
+	Now             func() time.Time
 }
 
 // Core runs the platform's operations.
@@ -55,6 +61,9 @@ type Core struct {
 	sessions token.Kind
 	// scope is the slugs of the active products.
 	scope []string
+
+	grantTokens     entitlement.GrantTokens
+	clientDocuments *otter.Cache[string, Client]
 
 	keys     *entitlement.Master
 	keyUses  *batch.Queue[string, struct{}]
@@ -72,7 +81,12 @@ func New(ctx context.Context, pool *pgxpool.Pool, ring *keyring.Ring, bridge *bi
 		scope:    []string{},
 		keys:     entitlement.NewMaster(pool),
 
+		grantTokens:         entitlement.NewGrantTokens(ring.OAuth),
+		clientDocuments:     newDocumentCache(),
 		noFreeAccountsUntil: new(atomic.Int64),
+	}
+	if c.ClientTransport == nil {
+		c.ClientTransport = publicnet.NewTransport()
 	}
 	c.accounts = batch.NewReader("accounts", c.readAccounts)
 	c.keyUses = batch.NewReader("key_uses", func(ctx context.Context, keyIDs []string) (map[string]struct{}, error) {

@@ -39,12 +39,8 @@ func (c *Core) IssueKey(ctx context.Context, p Principal, r apitypes.IssueKeyReq
 		if err != nil {
 			return none, err
 		}
-		live, err := entitlement.CountLive(ctx, tx, p.accountID)
-		if err != nil {
+		if err := ch.checkRoomForKey(ctx); err != nil {
 			return none, err
-		}
-		if live >= MaxLiveKeys {
-			return none, envelope.Invalid("An account has at most %d live keys. Revoke one first.", MaxLiveKeys)
 		}
 		if err := c.countNewKey(ctx, ch); err != nil {
 			return none, err
@@ -53,6 +49,14 @@ func (c *Core) IssueKey(ctx context.Context, p Principal, r apitypes.IssueKeyReq
 		ch.record(apitypes.EventKeyIssued, key.KeyID)
 		return key, nil
 	})
+}
+
+func (ch change) checkRoomForKey(ctx context.Context) error {
+	live, err := entitlement.CountLive(ctx, ch.tx, ch.accountID)
+	if err == nil && live >= MaxLiveKeys {
+		return envelope.Invalid("An account has at most %d live keys. Revoke one first.", MaxLiveKeys)
+	}
+	return err
 }
 
 // countNewKey spares the owner, who must be able to replace keys even after a

@@ -83,7 +83,7 @@ func (c *Core) describeKeys(ctx context.Context, accountID string, stored ...ent
 		}
 		keys[i] = apitypes.Key{
 			KeyID: k.ID, Prefix: entitlement.Prefix(k.ID), Name: k.Name, State: apitypes.KeyState(k.State),
-			Operator: k.Operator, IssuedByOwner: k.BySession, CreatedAt: k.CreatedAt, LastUsedAt: lastCalls[i],
+			Operator: k.Operator, IssuedByOwner: k.BySession, Product: k.Product, CreatedAt: k.CreatedAt, LastUsedAt: lastCalls[i],
 		}
 	}
 	return keys, nil

@@ -34,20 +34,23 @@ func (c *Core) RequestLogin(ctx context.Context, p Principal, r apitypes.LoginRe
 		return err
 	}
 	return postgres.InPgxTx(ctx, c.pool, func(tx *postgres.Tx, jobsTx pgx.Tx) error {
-		err := c.count(ctx, tx, 1,
-			limit{"login links an hour for one address", address.key, loginsPerHour, time.Hour},
-			limit{"login links a day for one address", address.key, loginsPerDay, day})
-		if err != nil {
-			return err
-		}
-		job := loginMail{RequestID: p.requestID}
-		err = tx.QueryRow(ctx, `SELECT coalesce((SELECT account_id FROM platform.accounts WHERE email_key = $1), '')`, address.key).Scan(&job.AccountID)
-		if err != nil {
-			return err
-		}
-		_, err = c.jobs.InsertTx(ctx, jobsTx, job, nil)
-		return err
+		return c.queueLoginMail(ctx, tx, jobsTx, address, loginMail{RequestID: p.requestID})
 	})
+}
+
+func (c *Core) queueLoginMail(ctx context.Context, tx *postgres.Tx, jobsTx pgx.Tx, to address, job loginMail) error {
+	err := c.count(ctx, tx, 1,
+		limit{"login links an hour for one address", to.key, loginsPerHour, time.Hour},
+		limit{"login links a day for one address", to.key, loginsPerDay, day})
+	if err != nil {
+		return err
+	}
+	err = tx.QueryRow(ctx, `SELECT coalesce((SELECT account_id FROM platform.accounts WHERE email_key = $1), '')`, to.key).Scan(&job.AccountID)
+	if err != nil {
+		return err
+	}
+	_, err = c.jobs.InsertTx(ctx, jobsTx, job, nil)
+	return err
 }
 
 // loginMail is the job that mails a link. AccountID is empty for an unknown
@@ -55,6 +58,8 @@ func (c *Core) RequestLogin(ctx context.Context, p Principal, r apitypes.LoginRe
 type loginMail struct {
 	AccountID string `json:"account_id"`
 	RequestID string `json:"request_id"`
+	// Consent is the ticket that the link leads back to, if any.
+	Consent string `json:"consent,omitempty"`
 }
 
 func (loginMail) Kind() string { return "login_mail" }
@@ -84,10 +89,10 @@ func (m *loginMailer) Work(ctx context.Context, job *river.Job[loginMail]) error
 		WITH account AS (
 			SELECT account_id, email FROM platform.accounts WHERE account_id = $1 AND closed_at IS NULL FOR SHARE
 		), minted AS (
-			INSERT INTO platform.login_tokens (account_id, token_hash, expires_at) SELECT account_id, $2, $3 FROM account
-			ON CONFLICT (account_id) DO UPDATE SET token_hash = $2, expires_at = $3
+			INSERT INTO platform.login_tokens (account_id, token_hash, expires_at, consent) SELECT account_id, $2, $3, $4 FROM account
+			ON CONFLICT (account_id) DO UPDATE SET token_hash = $2, expires_at = $3, consent = $4
 		)
-		SELECT email FROM account`, job.Args.AccountID, hashToken(linkToken), c.now().Add(LinkLifetime)).Scan(&email)
+		SELECT email FROM account`, job.Args.AccountID, hashToken(linkToken), c.now().Add(LinkLifetime), job.Args.Consent).Scan(&email)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	}

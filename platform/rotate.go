@@ -59,6 +59,9 @@ func (c *Core) rotate(ctx context.Context, tx *postgres.Tx, p Principal, keyID s
 	if old.State != entitlement.Active {
 		return rotation{}, envelope.Invalid("This key is %s, and only an active key can be rotated. Issue a new one instead.", old.State)
 	}
+	if old.Product != "" {
+		return rotation{}, envelope.Invalid("This is a connected app, which has no secret to rotate. Revoke it, and connect it again.")
+	}
 	if err := c.countNewKey(ctx, ch); err != nil {
 		return rotation{}, err
 	}

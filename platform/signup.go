@@ -40,8 +40,13 @@ func (c *Core) SignUp(ctx context.Context, p Principal, r apitypes.SignupRequest
 
 	request := idempotentRequest{operation: "signup", key: idempotencyKey, params: []string{email.key, version}}
 	response, replayed, err := runOnce(ctx, c, request, func(tx *postgres.Tx) (apitypes.SignupResponse, error) {
-		response, err := c.openAccount(ctx, tx, email, version, p.requestID)
-		if err == nil && limits != nil {
+		ch, response, err := c.openAccount(ctx, tx, email, version, p.requestID)
+		if err != nil {
+			return response, err
+		}
+		response.Key = ch.issueKey("")
+		ch.record(apitypes.EventAccountOpened, response.Key.KeyID)
+		if limits != nil {
 			err = c.count(ctx, tx, 1, limits...)
 		}
 		return response, err
@@ -81,20 +86,41 @@ func (c *Core) staleTerms() error {
 	return refusal
 }
 
-func (c *Core) openAccount(ctx context.Context, tx *postgres.Tx, email address, version, requestID string) (r apitypes.SignupResponse, err error) {
+// signUpOwner opens an account for a person, unless their address has one. It has no
+// key, so its owner will have none to review.
+func (c *Core) signUpOwner(ctx context.Context, tx *postgres.Tx, p Principal, email address, version string) error {
 	if version != c.Contracts.CurrentTerms().Version {
-		return r, c.staleTerms()
+		return envelope.Invalid("The Terms have changed since this page was loaded. Read them, and try again.")
+	}
+	ch, _, err := c.openAccount(ctx, tx, email, version, p.requestID)
+	switch {
+	case err == nil:
+		tx.Queue(`UPDATE platform.accounts SET reviewed_at = $2 WHERE account_id = $1`, ch.accountID, ch.now)
+		ch.record(apitypes.EventAccountOpened, "")
+	case !envelope.Is(err, envelope.EmailExists):
+		return err
+	}
+	if limits := c.signupLimits(p.peer, email); limits != nil {
+		return c.count(ctx, tx, 1, limits...)
+	}
+	return nil
+}
+
+// openAccount makes an account with its grant, and leaves its first event to the caller.
+func (c *Core) openAccount(ctx context.Context, tx *postgres.Tx, email address, version, requestID string) (ch change, r apitypes.SignupResponse, err error) {
+	if version != c.Contracts.CurrentTerms().Version {
+		return ch, r, c.staleTerms()
 	}
 	// No one else can see the new account, so there is no lock to take.
-	ch := change{tx: tx, by: Principal{actor: actorSignup, requestID: requestID}, accountID: "acct_" + strings.ToLower(rand.Text()[:16]), now: c.now()}
+	ch = change{tx: tx, by: Principal{actor: actorSignup, requestID: requestID}, accountID: "acct_" + strings.ToLower(rand.Text()[:16]), now: c.now()}
 	inserted, err := tx.Exec(ctx, `
 		INSERT INTO platform.accounts (account_id, email, email_key, tos_version, created_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (email_key) DO NOTHING`, ch.accountID, email.text, email.key, version, ch.now)
 	if err != nil {
-		return r, err
+		return ch, r, err
 	}
 	if inserted.RowsAffected() == 0 {
-		return r, &envelope.Error{
+		return ch, r, &envelope.Error{
 			Code: envelope.EmailExists, ActionURL: c.Links.Site + "/login",
 			Message: "This address has an account already. Its owner can log in at action_url and issue a key.",
 		}
@@ -102,7 +128,7 @@ func (c *Core) openAccount(ctx context.Context, tx *postgres.Tx, email address, 
 
 	switch free, err := c.takeFreeAccount(ctx, tx); {
 	case err != nil:
-		return r, err
+		return ch, r, err
 	case free:
 		entitlement.Open(tx, ch.accountID)
 	default:
@@ -113,7 +139,5 @@ func (c *Core) openAccount(ctx context.Context, tx *postgres.Tx, email address, 
 	r.Grant.Credits = c.Contracts.Money.SignupGrant
 	c.ledger.OpenAccount(tx, ch.accountID)
 	c.ledger.Fund(tx, ledger.Funding{AccountID: ch.accountID, Provenance: apitypes.Granted, Credits: r.Grant.Credits, Cause: "signup", At: ch.now})
-	r.Key = ch.issueKey("")
-	ch.record(apitypes.EventAccountOpened, r.Key.KeyID)
-	return r, nil
+	return ch, r, nil
 }

@@ -100,7 +100,7 @@ func (c *Core) measureBacklog(ctx context.Context) error {
 // Prune removes what has expired. Nothing depends on it for being expired.
 func (c *Core) Prune(ctx context.Context) error {
 	now := c.now()
-	errs := []error{entitlement.Prune(ctx, c.pool, now), batch.Prune(ctx, c.pool, now)}
+	errs := []error{entitlement.Prune(ctx, c.pool, now), batch.Prune(ctx, c.pool, now), c.endExpiredGrants(ctx)}
 	for table, key := range map[string]string{
 		"idempotent_answers": "account_id, key_hash", "limit_counters": "subject", "login_tokens": "account_id", "owner_sessions": "account_id, token_hash",
 	} {

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,9 +55,10 @@ type record struct {
 }
 
 type pricing struct {
-	Unit    string           `json:"unit"`
-	Credits jsontext.Value   `json:"credits,omitzero"`
-	Models  map[string]rates `json:"models,omitempty"`
+	Unit    string                    `json:"unit"`
+	Credits jsontext.Value            `json:"credits,omitzero"`
+	Models  map[string]rates          `json:"models,omitempty"`
+	Tools   map[string]jsontext.Value `json:"tools,omitempty"`
 }
 
 type upstream struct {
@@ -68,7 +70,7 @@ type upstream struct {
 // toFillIn stands for a price.
 var toFillIn = jsontext.Value("null")
 
-// New asks a server for its models, and then for its OpenAPI document.
+// New asks a server for its models, its OpenAPI document and its MCP tools.
 func New(ctx context.Context, source Source) (*Draft, error) {
 	s, err := newServer(source)
 	if err != nil {
@@ -120,7 +122,12 @@ func newServer(source Source) (*server, error) {
 }
 
 func (s *server) describe(ctx context.Context) (*record, error) {
-	for _, find := range []func(context.Context) (*record, error){s.findModels, s.findOpenAPI} {
+	// MCP's handshake is a POST, so it comes last unless the address asks for it.
+	finders := []func(context.Context) (*record, error){s.findModels, s.findOpenAPI, s.findMCP}
+	if strings.HasSuffix(s.base.Path, catalogue.MCPSuffix) {
+		slices.Reverse(finders)
+	}
+	for _, find := range finders {
 		if r, err := find(ctx); r != nil || err != nil {
 			return r, err
 		}
@@ -131,7 +138,7 @@ func (s *server) describe(ctx context.Context) (*record, error) {
 	return &record{
 		Title: s.base.Hostname(), Pricing: pricing{Unit: "call", Credits: toFillIn},
 		Routes: []catalogue.Route{{Match: "GET /replace/with/{your}/path"}}, Upstream: upstream{URL: s.base.String()},
-		notes: []string{"Found neither a list of models nor an OpenAPI document. List the routes that you sell, and fill in pricing.credits."},
+		notes: []string{"Found no list of models, OpenAPI document or MCP server. List the routes that you sell, and fill in pricing.credits."},
 	}, nil
 }
 
@@ -152,8 +159,12 @@ func (s *server) get(ctx context.Context, address string) ([]byte, error) {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		s.refused = s.refused || response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden
+		s.noteRefusal(response)
 		return nil, nil
 	}
 	return io.ReadAll(io.LimitReader(response.Body, maxDocument))
+}
+
+func (s *server) noteRefusal(response *http.Response) {
+	s.refused = s.refused || response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -98,10 +100,29 @@ func TestAServerThatSaysNothing(t *testing.T) {
 	url := serve(t, "/", "<html>")
 	product, notes := priced(t, url)
 	assert.Len(t, product.Routes, 1, "nothing is opened unasked")
-	assert.Contains(t, notes[0], "Found neither")
+	assert.Contains(t, notes[0], "Found no list")
 
 	_, err := draft.New(t.Context(), draft.Source{URL: url})
 	assert.ErrorContains(t, err, "--token-env")
 	_, err = draft.New(t.Context(), draft.Source{URL: "localhost:8000"})
 	assert.ErrorContains(t, err, "must begin with http://")
+}
+
+func TestAnMCPServerIsDraftedWithItsTools(t *testing.T) {
+	tools := mcp.NewServer(&mcp.Implementation{Name: "files", Title: "File search"}, nil)
+	tools.AddTool(&mcp.Tool{Name: "search", InputSchema: &jsonschema.Schema{Type: "object"}}, nil)
+	mux := http.NewServeMux()
+	mux.Handle("/mcp/", mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
+		assert.Equal(t, "Bearer s3cret", r.Header.Get("Authorization"))
+		return tools
+	}, nil))
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	for _, given := range []string{"", "/mcp"} {
+		product, _ := priced(t, server.URL+given)
+		assert.Equal(t, "file-search", product.Slug)
+		assert.Equal(t, catalogue.MCP, product.Protocol)
+		assert.Equal(t, server.URL+"/mcp/", product.Upstream.URL)
+		assert.Contains(t, product.Pricing.Tools, "search")
+	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 type catalogueCommand struct {
-	New   catalogueNew   `cmd:"" help:"Print a first record for a server, from its list of models or its OpenAPI document."`
+	New   catalogueNew   `cmd:"" help:"Print a first record for a server, from its list of models, its OpenAPI document or its MCP tools."`
 	Check catalogueCheck `cmd:"" help:"Validate a contracts folder, and print its price list."`
 }
 

@@ -19,6 +19,7 @@ import (
 	"forum.bot/forum/platform"
 	"forum.bot/forum/platform/api"
 	"forum.bot/forum/platform/console"
+	"forum.bot/forum/platform/oauth"
 )
 
 // startTimeout bounds what follows the migrations, which take as long as they need.
@@ -64,7 +65,7 @@ func newNode(ctx context.Context, c *config, pools *pools, log *slog.Logger) (*n
 		paid := board.NewPaid(pools.paidBoard, boardConfig, public.Product(catalogue.BoardSlug))
 		n.boards = append(n.boards, paid)
 		n.gate, err = gate.New(ctx, pools.gate, gate.Config{
-			Products: c.contracts.Products, Links: public, ServiceKey: ring.Service,
+			Products: c.contracts.Products, Links: public, ServiceKey: ring.Service, OAuthKey: ring.OAuth, SessionKey: ring.MCPSession,
 			RateUntrusted: c.rateUntrusted, RateVerified: c.rateVerified, Proxies: c.proxies, CallDays: c.callDays,
 			Builtin: paid.Handler(), Log: log, Now: time.Now,
 		})
@@ -77,7 +78,9 @@ func newNode(ctx context.Context, c *config, pools *pools, log *slog.Logger) (*n
 		if n.core, err = n.newCore(ctx, ring, public); err != nil {
 			return nil, err
 		}
-		c.api.handler, c.site.handler = api.New(n.core, c.proxies, c.gate.nearestURL()), console.New(n.core, c.proxies)
+		site := console.New(n.core, c.proxies)
+		oauth.Mount(site, n.core, c.proxies)
+		c.api.handler, c.site.handler = api.New(n.core, c.proxies, c.gate.nearestURL()), site
 	}
 	c.ops.handler = n.opsHandler()
 	return n, nil

@@ -54,6 +54,9 @@ func (n *node) run(ctx context.Context, notice time.Duration) error {
 	n.log.InfoContext(ctx, "stopping")
 	time.Sleep(notice)
 	endWaits()
+	if n.gate != nil {
+		n.gate.EndListening()
+	}
 	n.drain(background, public)
 	endBackground()
 	return errors.Join(ops.Close(), parts.Wait())

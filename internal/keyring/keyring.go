@@ -29,6 +29,8 @@ type Ring struct {
 	Pseudonym                 Key // hides the peers and addresses that limits count
 	BoardAuthor               Key // makes author fingerprints
 	Deployment                Key // tells our payments from others in one Stripe account
+	OAuth                     Key // signs grants' tokens, and seals registrations and requests for consent
+	MCPSession                Key // ties an MCP server's session to an account
 }
 
 // Open unwraps the keys, making any that do not exist yet. The first secret is
@@ -42,6 +44,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, secrets []string) (*Ring, err
 		{"session", &ring.Session}, {"pay_link", &ring.PayLink}, {"service", &ring.Service},
 		{"idempotency", &ring.Idempotency}, {"pseudonym", &ring.Pseudonym},
 		{"board_author", &ring.BoardAuthor}, {"deployment", &ring.Deployment},
+		{"oauth", &ring.OAuth}, {"mcp_session", &ring.MCPSession},
 	}
 	err := postgres.InTx(ctx, pool, func(tx *postgres.Tx) error {
 		for _, purpose := range purposes {

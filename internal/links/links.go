@@ -39,3 +39,6 @@ const BoardSpecPath = "/agentboard.openapi.json"
 
 // BoardSpec returns the URL of the built-in product's OpenAPI document.
 func (l *Links) BoardSpec() string { return l.Gate + BoardSpecPath }
+
+// AuthorizePath is where on the site an OAuth client sends its user.
+const AuthorizePath = "/oauth/authorize"

@@ -161,3 +161,13 @@ func Param(c echo.Context, name string) string {
 	decoded, _ := url.PathUnescape(c.Param(name)) // The server has parsed the path already.
 	return decoded
 }
+
+// Repeats reports whether a query or a form has some parameter more than once.
+func Repeats(values url.Values) bool {
+	for _, given := range values {
+		if len(given) > 1 {
+			return true
+		}
+	}
+	return false
+}

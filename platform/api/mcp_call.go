@@ -23,6 +23,7 @@ import (
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/catalogue"
 	contracts "forum.bot/forum/contracts_vendor"
+	"forum.bot/forum/entitlement"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/operation"
 	"forum.bot/forum/internal/slots"
@@ -151,6 +152,9 @@ func (s *server) callProductTool(c echo.Context, in callInput) (callOutput, erro
 }
 
 func (s *server) gateRequest(ctx context.Context, credential string, in callInput) (*http.Request, error) {
+	if entitlement.IsGrantToken(strings.TrimSpace(credential)) {
+		return nil, envelope.New(envelope.InvalidKey, "An OAuth token works only at its product's own address. This needs a key.")
+	}
 	method, header := http.MethodGet, http.Header{echo.HeaderAuthorization: {"Bearer " + credential}}
 	if in.Body != "" {
 		method = http.MethodPost

@@ -15,6 +15,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"forum.bot/forum/billing"
+	"forum.bot/forum/internal/links"
 	"forum.bot/forum/internal/web"
 	"forum.bot/forum/platform"
 )
@@ -64,6 +65,13 @@ func New(core *platform.Core, proxies web.Proxies) *echo.Echo {
 	get("/login/confirm", (*visit).confirmPage)
 	post("/login/confirm", (*visit).logIn)
 	post("/logout", (*visit).logOut)
+
+	get(links.AuthorizePath, (*visit).authorize)
+	get(consentPath, asOwnerIfAny((*visit).consentPage))
+	post(consentPath, asOwnerIfAny((*visit).giveConsent))
+	post(consentPath+"/login", (*visit).requestConsentLogin)
+	get(waitingPath, (*visit).consentWaiting)
+	get(consentPath+"/given", (*visit).consentGiven)
 
 	get("/console/review", loggedIn((*visit).reviewPage))
 	post("/console/review", loggedIn((*visit).review))

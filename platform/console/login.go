@@ -34,12 +34,16 @@ func (v *visit) confirmPage() error {
 }
 
 func (v *visit) logIn() error {
+	ticket, err := v.core.LoginLinkConsent(v.ctx(), v.principal, v.field("token"))
+	if err != nil {
+		return err
+	}
 	opened, err := v.core.OpenSession(v.ctx(), v.principal, apitypes.SessionRequest{Token: v.field("token")})
 	if err != nil {
 		return v.linkFailed(err)
 	}
 	v.keepSession(opened.Session)
-	return v.seeOther("/console")
+	return v.goOn(ticket, "/console")
 }
 
 // linkFailed answers a dead link with the form that gets a new one.

@@ -9,7 +9,7 @@ import (
 	"forum.bot/forum/internal/envelope"
 )
 
-// contentPolicy ends with form-action, so that [visit.allowHostedPages] can add to it.
+// contentPolicy ends with form-action, so that [visit.allowFormsToEndAt] can add to it.
 const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; " +
 	"connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
 
@@ -26,14 +26,19 @@ func confine(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// allowHostedPages lets the page's forms end at the payment provider. Browsers
-// apply form-action to redirects, and a seller can give that page any domain.
+// allowHostedPages lets the page's forms end at the payment provider. A seller
+// can give that page any domain.
 func (v *visit) allowHostedPages() {
-	schemes := " https:"
+	schemes := "https:"
 	if !v.secure() {
 		schemes += " http:"
 	}
-	v.c.Response().Header().Set(echo.HeaderContentSecurityPolicy, contentPolicy+schemes)
+	v.allowFormsToEndAt(schemes)
+}
+
+// allowFormsToEndAt is needed because browsers apply form-action to redirects.
+func (v *visit) allowFormsToEndAt(schemes string) {
+	v.c.Response().Header().Set(echo.HeaderContentSecurityPolicy, contentPolicy+" "+schemes)
 }
 
 // secure reports whether browsers reach the site over https.

@@ -67,7 +67,13 @@ func TestLoadingAPageChangesNothing(t *testing.T) {
 	s := start(t, platformtest.Options{})
 	owner, paths := s.owner(), s.paths(http.MethodGet)
 	before := s.agent.Get("/v1/account/events").Body
+	consent := owner.get(s.app().authorize()).location()
 	for _, path := range paths {
+		if path == "/oauth/authorize" {
+			path = s.app().authorize()
+		} else if strings.HasPrefix(path, "/consent") {
+			path += strings.TrimPrefix(consent, "/consent")
+		}
 		head := owner.client.Do(http.MethodHead, path, "").Want(owner.get(path).Status)
 		assert.Empty(t, head.Body)
 		assert.NotContains(t, []int{http.StatusBadRequest, http.StatusNotFound, http.StatusInternalServerError}, head.Status, path)

@@ -11,7 +11,7 @@ var reviewPage = newPage[[]apitypes.Key]("review")
 
 func (v *visit) reviewPage() error {
 	if v.owner.KeysReviewed {
-		return v.seeOther("/console")
+		return v.goOn(v.ticket(), "/console")
 	}
 	// The review is one form, so its one page must hold every live key.
 	list, err := v.core.ListKeys(v.ctx(), v.principal, apitypes.PageRequest{Limit: platform.MaxLiveKeys})
@@ -34,7 +34,7 @@ func (v *visit) review() error {
 	case err != nil:
 		return err
 	case revoked > 0:
-		return v.seeOther("/console/keys?done=review")
+		return v.goOn(v.ticket(), "/console/keys?done=review")
 	}
-	return v.seeOther("/console")
+	return v.goOn(v.ticket(), "/console")
 }

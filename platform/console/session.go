@@ -7,32 +7,36 @@ import (
 	"forum.bot/forum/internal/envelope"
 )
 
+const sessionCookie = "forum_session"
+
 // cookieName has, on https, the prefix that keeps a neighbouring host, such as
-// the gate with its products' answers, from planting a session.
-func (v *visit) cookieName() string {
+// the gate with its products' answers, from planting a cookie.
+func (v *visit) cookieName(name string) string {
 	if v.secure() {
-		return "__Host-forum_session"
+		return "__Host-" + name
 	}
-	return "forum_session"
+	return name
 }
 
 // setCookie chooses Lax, because owners arrive from their mail and come back
 // from the payment provider.
-func (v *visit) setCookie(token string, maxAgeSeconds int) {
+func (v *visit) setCookie(name, value string, maxAgeSeconds int) {
 	v.c.SetCookie(&http.Cookie{ //nolint:gosec // A site on plain http would never get a Secure cookie back.
-		Name: v.cookieName(), Value: token, Path: "/", MaxAge: maxAgeSeconds,
+		Name: v.cookieName(name), Value: value, Path: "/", MaxAge: maxAgeSeconds,
 		HttpOnly: true, Secure: v.secure(), SameSite: http.SameSiteLaxMode,
 	})
 }
 
 func (v *visit) keepSession(session apitypes.Session) {
-	v.setCookie(session.Token, int(session.ExpiresAt.Sub(session.CreatedAt).Seconds()))
+	v.setCookie(sessionCookie, session.Token, int(session.ExpiresAt.Sub(session.CreatedAt).Seconds()))
 }
 
-func (v *visit) dropSession() { v.setCookie("", -1) }
+func (v *visit) dropSession() { v.setCookie(sessionCookie, "", -1) }
 
-func (v *visit) sessionToken() string {
-	cookie, err := v.c.Cookie(v.cookieName())
+func (v *visit) sessionToken() string { return v.cookie(sessionCookie) }
+
+func (v *visit) cookie(name string) string {
+	cookie, err := v.c.Cookie(v.cookieName(name))
 	if err != nil {
 		return ""
 	}
@@ -46,20 +50,28 @@ func isLoggedOut(err error) bool {
 // loggedIn runs a handler for the owner, and sends anyone else to log in.
 func loggedIn(next handler) handler {
 	return func(v *visit) error {
-		owner, err := v.core.AuthenticateSession(v.ctx(), v.sessionToken(), v.requestID())
+		err := v.findOwner()
 		if isLoggedOut(err) && !v.wantsJSON() {
 			return v.sendToLogin()
 		}
 		if err != nil {
 			return err
 		}
-		profile, err := v.core.Profile(v.ctx(), owner)
-		if err != nil {
-			return err
-		}
-		v.principal, v.owner = owner, &profile
 		return next(v)
 	}
+}
+
+// findOwner makes the visit that of the session's owner.
+func (v *visit) findOwner() error {
+	owner, err := v.core.AuthenticateSession(v.ctx(), v.sessionToken(), v.requestID())
+	if err != nil {
+		return err
+	}
+	profile, err := v.core.Profile(v.ctx(), owner)
+	if err == nil {
+		v.principal, v.owner = owner, &profile
+	}
+	return err
 }
 
 func (v *visit) sendToLogin() error {

@@ -36,6 +36,7 @@ import (
 	"forum.bot/forum/platform"
 	"forum.bot/forum/platform/api"
 	"forum.bot/forum/platform/console"
+	"forum.bot/forum/platform/oauth"
 )
 
 // Options changes what a test runs. The zero value is a default deployment with
@@ -44,6 +45,8 @@ type Options struct {
 	ContractsDir       string
 	SignupsPerDay      int
 	FreeAccountsPerDay int
+	// ClientTransport replaces the one that keeps off loopback.
+	ClientTransport http.RoundTripper
 	// NoWorker leaves mail unsent and the tasks undone.
 	NoWorker bool
 	// NoAudit is for a test that spoils the books on purpose.
@@ -100,7 +103,7 @@ func Start(t testing.TB, options Options) *Platform {
 	require.NoError(t, err)
 	p.Core, err = platform.New(t.Context(), p.Pool, ring, p.Bridge, platform.Config{
 		Contracts: set, SellerName: "The Bot Forum", Log: log, Now: p.Clock.Now,
-		SignupsPerDay: options.SignupsPerDay, FreeAccountsPerDay: options.FreeAccountsPerDay,
+		SignupsPerDay: options.SignupsPerDay, FreeAccountsPerDay: options.FreeAccountsPerDay, ClientTransport: options.ClientTransport,
 		Links: &links.Links{API: urlOf(apiServer), Site: urlOf(siteServer), Gate: "https://gate.example", Support: urlOf(siteServer) + "/support", PayKey: ring.PayLink},
 	})
 	require.NoError(t, err)
@@ -110,7 +113,9 @@ func Start(t testing.TB, options Options) *Platform {
 	}
 	p.APIRouter = api.New(p.Core, nil, p.Core.Links.Gate)
 	p.serve(apiServer, p.APIRouter)
-	p.serve(siteServer, console.New(p.Core, nil))
+	site := console.New(p.Core, nil)
+	oauth.Mount(site, p.Core, nil)
+	p.serve(siteServer, site)
 	p.serve(stripeServer, p.Sandbox)
 	p.API, p.Site = apitest.New(t, apiServer.URL), apitest.Plain(t, siteServer.URL)
 	if !options.NoWorker {

@@ -33,6 +33,17 @@ async function awaitPayment() {
 }
 if (document.getElementById("waiting")) awaitPayment();
 
+// The page with the pairing code asks for as long as a login link works, and
+// reloads once it would be sent on to the app.
+async function awaitConsent() {
+  for (let tries = 0; tries < 450; tries++) {
+    await new Promise((resolve) => setTimeout(resolve, 2000));
+    const answer = await fetch(location.href, { redirect: "manual" }).catch(() => null);
+    if (answer?.type === "opaqueredirect") return location.reload();
+  }
+}
+if (document.getElementById("awaiting-consent")) awaitConsent();
+
 // A second click makes the browser drop the first answer, and a login link has
 // only one answer to give.
 let lastSubmit = -Infinity;

@@ -1,4 +1,4 @@
-package gate
+package web
 
 import (
 	"net/http"
@@ -6,16 +6,16 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
-// Any page may call a product, because a key is a bearer that a browser never adds
-// by itself, and the gate neither sets nor reads a cookie.
-
-func isPreflight(r *http.Request) bool {
+// IsPreflight reports whether a browser asks if a page may send a request.
+func IsPreflight(r *http.Request) bool {
 	return r.Method == http.MethodOptions && r.Header[echo.HeaderOrigin] != nil && r.Header[echo.HeaderAccessControlRequestMethod] != nil
 }
 
-func answerPreflight(c echo.Context) error {
+// AnswerPreflight lets any page send any request. It is for routes that neither set
+// nor read a cookie, since a browser never adds a bearer by itself.
+func AnswerPreflight(c echo.Context) error {
 	asked, header := c.Request().Header, c.Response().Header()
-	allowAnyOrigin(header, c.Request())
+	AllowAnyOrigin(header, c.Request())
 	header.Set(echo.HeaderAccessControlAllowMethods, "*")
 	// A wildcard would leave out Authorization.
 	header[echo.HeaderAccessControlAllowHeaders] = asked[echo.HeaderAccessControlRequestHeaders]
@@ -24,7 +24,8 @@ func answerPreflight(c echo.Context) error {
 	return c.NoContent(http.StatusNoContent)
 }
 
-func allowAnyOrigin(header http.Header, r *http.Request) {
+// AllowAnyOrigin lets any page read an answer.
+func AllowAnyOrigin(header http.Header, r *http.Request) {
 	if r.Header[echo.HeaderOrigin] != nil {
 		header.Set(echo.HeaderAccessControlAllowOrigin, "*")
 		header.Set(echo.HeaderAccessControlExposeHeaders, "*")
