@@ -120,12 +120,7 @@ func (r *rig) otherCases() []benchCase {
 	get := func(name, baseURL, path, headers, want string) benchCase {
 		return benchCase{name: name, baseURL: baseURL, requests: []request{{path: path, headers: headers}}, want: want}
 	}
-	tool := func(name, arguments string) request {
-		return request{
-			path: "/mcp", headers: "Accept: application/json, text/event-stream\r\n",
-			body: `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + name + `","arguments":` + arguments + `}}`,
-		}
-	}
+	tool := func(name, arguments string) request { return toolCall("/mcp", name, arguments) }
 	heavy, cookie := bearer(r.heavy.secret), "Cookie: forum_session="+r.session+"\r\n"
 	deepCursor := base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, 100))
 	return []benchCase{

@@ -72,13 +72,13 @@ func run(ctx context.Context, o *options) (err error) {
 func (r *rig) measureAll(ctx context.Context) error {
 	var cases []benchCase
 	if r.Suite != "others" {
-		cases = slices.Concat(r.productCases(), r.targetCases())
+		cases = slices.Concat(r.productCases(), r.toolCases(), r.targetCases())
 	}
 	if r.Suite != "targets" {
 		cases = append(cases, slices.Concat(r.otherCases(), r.ledgerCases())...)
 	}
 	cases = slices.DeleteFunc(cases, func(c benchCase) bool { return r.Only != nil && !r.Only.MatchString(c.name) })
-	yardsticks := slices.DeleteFunc(append(r.yardsticks(), r.productYardsticks()...), func(y benchCase) bool {
+	yardsticks := slices.DeleteFunc(slices.Concat(r.yardsticks(), r.productYardsticks(), r.toolYardsticks()), func(y benchCase) bool {
 		return y.name != bare && !slices.ContainsFunc(cases, func(c benchCase) bool { return c.against == y.name })
 	})
 	cases = append(yardsticks, cases...)

@@ -43,7 +43,7 @@ type rig struct {
 	startup     time.Duration
 	cleanups    []func() error
 
-	api, site, gate, board, ops, bare, plainProxy, plainModelProxy string
+	api, site, gate, board, ops, bare, plainProxy, plainModelProxy, plainToolProxy string
 }
 
 // newRig returns a rig that must be closed, even with an error.
@@ -148,7 +148,7 @@ func (r *rig) configure(ctx context.Context) (err error) {
 	if err := r.writeCatalogue(); err != nil {
 		return err
 	}
-	return r.startProducts()
+	return errors.Join(r.startProducts(), r.startTools())
 }
 
 func (r *rig) writeCatalogue() error {

@@ -10,7 +10,7 @@ import (
 	"os/exec"
 )
 
-// yardstickRole makes this program a yardstick: "bare", modelRole, or a URL to proxy to.
+// yardstickRole makes this program a yardstick: "bare", modelRole, toolRole, or a URL to proxy to.
 const yardstickRole = "BENCH_YARDSTICK"
 
 // serveYardstick serves on the socket that startYardstick has passed down.
@@ -26,6 +26,9 @@ func serveYardstick(role string) error {
 	})
 	if role == modelRole {
 		handler = serveModel()
+	}
+	if role == toolRole {
+		handler = serveTool()
 	}
 	if target, err := url.Parse(role); err == nil && target.Host != "" {
 		proxy := httputil.NewSingleHostReverseProxy(target)
