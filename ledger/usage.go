@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -42,33 +43,71 @@ type UsageKey struct {
 	Outcome        apitypes.Outcome
 }
 
+func (k UsageKey) compare(other UsageKey) int {
+	return cmp.Or(k.Day.Compare(other.Day), cmp.Compare(k.Product, other.Product), cmp.Compare(k.KeyID, other.KeyID), cmp.Compare(k.Outcome, other.Outcome))
+}
+
+type usageRow struct {
+	UsageKey
+	calls, credits int64
+}
+
 // Usage returns up to limit rows of an account's usage from the UTC day of since,
 // newest first. If after is not nil, they begin with the row that follows it.
 func (l *Ledger) Usage(ctx context.Context, snapshot *postgres.Tx, accountID string, since time.Time, after *UsageKey, limit int) ([]apitypes.Usage, error) {
 	if after == nil {
 		after = &UsageKey{Day: endOfTime}
 	}
-	args, err := l.usageArgs(ctx, snapshot, accountID, since.UTC(), after.Day, after.Product, after.KeyID, string(after.Outcome), limit)
+	since = since.UTC().Truncate(day)
+	unposted, err := l.unposted(ctx, snapshot, accountID)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := snapshot.Query(ctx, `
-		SELECT day, product, key_id, outcome, sum(calls)::bigint, sum(credits)::bigint FROM `+allUsage+`
-		WHERE day >= $12 AND (day, product, key_id, outcome) < ($13, $14::text, $15::text, $16::text)
-		GROUP BY 1, 2, 3, 4 ORDER BY 1 DESC, 2 DESC, 3 DESC, 4 DESC LIMIT $17`, args...)
+	// Reading [allUsage] would sort thousands of rows that the index has in order.
+	rows, err := l.postedUsage(ctx, snapshot, accountID, since, *after, limit)
+	if err != nil {
+		return nil, err
+	}
+	for key, sum := range unposted {
+		k := UsageKey{Day: time.UnixMicro(key.day * microsPerDay).UTC(), Product: key.product, KeyID: key.keyID, Outcome: key.outcome}
+		if k.Day.Before(since) || k.compare(*after) >= 0 {
+			continue
+		}
+		i, found := slices.BinarySearchFunc(rows, k, func(row usageRow, k UsageKey) int { return k.compare(row.UsageKey) })
+		if !found {
+			rows = slices.Insert(rows, i, usageRow{UsageKey: k})
+		}
+		rows[i].calls += sum.calls
+		rows[i].credits += sum.credits
+	}
+	var (
+		usage = make([]apitypes.Usage, min(len(rows), limit))
+		date  string
+	)
+	for i, row := range rows[:len(usage)] {
+		if i == 0 || !row.Day.Equal(rows[i-1].Day) {
+			date = row.Day.Format(time.DateOnly)
+		}
+		usage[i] = apitypes.Usage{Day: date, Product: row.Product, KeyID: row.KeyID, Outcome: row.Outcome, Calls: row.calls, Credits: row.credits}
+	}
+	return usage, nil
+}
+
+func (l *Ledger) postedUsage(ctx context.Context, tx *postgres.Tx, accountID string, since time.Time, after UsageKey, limit int) ([]usageRow, error) {
+	rows, err := tx.Query(ctx, `
+		SELECT day, product, key_id, outcome, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage
+		WHERE shard = $1 AND account_id = $2 AND day >= $3 AND (day, product, key_id, outcome) < ($4, $5::text, $6::text, $7::text)
+		GROUP BY 1, 2, 3, 4 ORDER BY 1 DESC, 2 DESC, 3 DESC, 4 DESC LIMIT $8`,
+		l.shardOf(accountID), accountID, since, after.Day, after.Product, after.KeyID, string(after.Outcome), limit)
 	if err != nil {
 		return nil, err
 	}
 	var (
-		all          = []apitypes.Usage{}
-		u            apitypes.Usage
-		day, lastDay time.Time
+		all []usageRow
+		row usageRow
 	)
-	_, err = pgx.ForEachRow(rows, []any{&day, &u.Product, &u.KeyID, (*string)(&u.Outcome), &u.Calls, &u.Credits}, func() error {
-		if !day.Equal(lastDay) {
-			lastDay, u.Day = day, day.Format(time.DateOnly)
-		}
-		all = append(all, u)
+	_, err = pgx.ForEachRow(rows, []any{&row.Day, &row.Product, &row.KeyID, (*string)(&row.Outcome), &row.calls, &row.credits}, func() error {
+		all = append(all, row)
 		return nil
 	})
 	return all, err
@@ -81,14 +120,13 @@ var endOfTime = time.Date(3000, 1, 1, 0, 0, 0, 0, time.UTC)
 // zero time.
 func (l *Ledger) LastCalls(ctx context.Context, accountID string, keyIDs []string) (times []time.Time, _ error) {
 	err := postgres.InSnapshot(ctx, l.pool, func(tx *postgres.Tx) error {
+		tx.Queue(`
+			SELECT array(
+				SELECT greatest($4, (
+					SELECT last_at FROM ledger.usage WHERE shard = $1 AND account_id = $2 AND key_id = id ORDER BY day DESC, last_at DESC LIMIT 1
+				)) FROM unnest($3::text[]) WITH ORDINALITY AS asked (id, n) ORDER BY n
+			)`, l.shardOf(accountID), accountID, keyIDs, time.Time{}).QueryRow(func(row pgx.Row) error { return row.Scan(&times) })
 		unposted, err := l.unposted(ctx, tx, accountID)
-		if err != nil {
-			return err
-		}
-		times, err = postgres.Column[time.Time](ctx, tx, `
-			SELECT greatest($4, (
-				SELECT last_at FROM ledger.usage WHERE shard = $1 AND account_id = $2 AND key_id = id ORDER BY day DESC, last_at DESC LIMIT 1
-			)) FROM unnest($3::text[]) WITH ORDINALITY AS asked (id, n) ORDER BY n`, l.shardOf(accountID), accountID, keyIDs, time.Time{})
 		if err != nil {
 			return err
 		}
