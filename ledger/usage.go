@@ -43,13 +43,13 @@ type UsageKey struct {
 	Outcome        apitypes.Outcome
 }
 
-func (k UsageKey) compare(other UsageKey) int {
-	return cmp.Or(k.Day.Compare(other.Day), cmp.Compare(k.Product, other.Product), cmp.Compare(k.KeyID, other.KeyID), cmp.Compare(k.Outcome, other.Outcome))
+// newestFirst is the order of a list of usage.
+func newestFirst(a, b apitypes.Usage) int {
+	return cmp.Or(cmp.Compare(b.Day, a.Day), cmp.Compare(b.Product, a.Product), cmp.Compare(b.KeyID, a.KeyID), cmp.Compare(b.Outcome, a.Outcome))
 }
 
-type usageRow struct {
-	UsageKey
-	calls, credits int64
+func (k UsageKey) emptyRow() apitypes.Usage {
+	return apitypes.Usage{Day: k.Day.UTC().Format(time.DateOnly), Product: k.Product, KeyID: k.KeyID, Outcome: k.Outcome}
 }
 
 // Usage returns up to limit rows of an account's usage from the UTC day of since,
@@ -59,41 +59,33 @@ func (l *Ledger) Usage(ctx context.Context, snapshot *postgres.Tx, accountID str
 		after = &UsageKey{Day: endOfTime}
 	}
 	since = since.UTC().Truncate(day)
+	// The two parts are merged here. Reading [allUsage] would sort thousands of rows
+	// that the index has in order.
 	unposted, err := l.unposted(ctx, snapshot, accountID)
 	if err != nil {
 		return nil, err
 	}
-	// Reading [allUsage] would sort thousands of rows that the index has in order.
-	rows, err := l.postedUsage(ctx, snapshot, accountID, since, *after, limit)
+	usage, err := l.postedUsage(ctx, snapshot, accountID, since, *after, limit)
 	if err != nil {
 		return nil, err
 	}
 	for key, sum := range unposted {
-		k := UsageKey{Day: time.UnixMicro(key.day * microsPerDay).UTC(), Product: key.product, KeyID: key.keyID, Outcome: key.outcome}
-		if k.Day.Before(since) || k.compare(*after) >= 0 {
+		midnight := time.UnixMicro(key.day * microsPerDay)
+		row := UsageKey{Day: midnight, Product: key.product, KeyID: key.keyID, Outcome: key.outcome}.emptyRow()
+		if midnight.Before(since) || newestFirst(row, after.emptyRow()) <= 0 {
 			continue
 		}
-		i, found := slices.BinarySearchFunc(rows, k, func(row usageRow, k UsageKey) int { return k.compare(row.UsageKey) })
+		i, found := slices.BinarySearchFunc(usage, row, newestFirst)
 		if !found {
-			rows = slices.Insert(rows, i, usageRow{UsageKey: k})
+			usage = slices.Insert(usage, i, row)
 		}
-		rows[i].calls += sum.calls
-		rows[i].credits += sum.credits
+		usage[i].Calls += sum.calls
+		usage[i].Credits += sum.credits
 	}
-	var (
-		usage = make([]apitypes.Usage, min(len(rows), limit))
-		date  string
-	)
-	for i, row := range rows[:len(usage)] {
-		if i == 0 || !row.Day.Equal(rows[i-1].Day) {
-			date = row.Day.Format(time.DateOnly)
-		}
-		usage[i] = apitypes.Usage{Day: date, Product: row.Product, KeyID: row.KeyID, Outcome: row.Outcome, Calls: row.calls, Credits: row.credits}
-	}
-	return usage, nil
+	return usage[:min(len(usage), limit)], nil
 }
 
-func (l *Ledger) postedUsage(ctx context.Context, tx *postgres.Tx, accountID string, since time.Time, after UsageKey, limit int) ([]usageRow, error) {
+func (l *Ledger) postedUsage(ctx context.Context, tx *postgres.Tx, accountID string, since time.Time, after UsageKey, limit int) ([]apitypes.Usage, error) {
 	rows, err := tx.Query(ctx, `
 		SELECT day, product, key_id, outcome, sum(calls)::bigint, sum(credits)::bigint FROM ledger.usage
 		WHERE shard = $1 AND account_id = $2 AND day >= $3 AND (day, product, key_id, outcome) < ($4, $5::text, $6::text, $7::text)
@@ -103,11 +95,15 @@ func (l *Ledger) postedUsage(ctx context.Context, tx *postgres.Tx, accountID str
 		return nil, err
 	}
 	var (
-		all []usageRow
-		row usageRow
+		all          = []apitypes.Usage{}
+		u            apitypes.Usage
+		day, lastDay time.Time
 	)
-	_, err = pgx.ForEachRow(rows, []any{&row.Day, &row.Product, &row.KeyID, (*string)(&row.Outcome), &row.calls, &row.credits}, func() error {
-		all = append(all, row)
+	_, err = pgx.ForEachRow(rows, []any{&day, &u.Product, &u.KeyID, (*string)(&u.Outcome), &u.Calls, &u.Credits}, func() error {
+		if !day.Equal(lastDay) {
+			lastDay, u.Day = day, day.Format(time.DateOnly)
+		}
+		all = append(all, u)
 		return nil
 	})
 	return all, err
