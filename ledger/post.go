@@ -1,9 +1,12 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"forum.bot/forum/internal/postgres"
@@ -12,6 +15,9 @@ import (
 const (
 	// postBatches bounds what one transaction posts from each writer.
 	postBatches = 4000
+	// postRows bounds the rows of one statement, which is held in memory several times
+	// over on its way out.
+	postRows = 1000
 	// fullPage lets two pages share one of PostgreSQL's blocks.
 	fullPage = 3850
 	// pageSpan bounds how far apart a page's calls are, and so how far from a time a
@@ -57,9 +63,18 @@ func postSome(ctx context.Context, tx *postgres.Tx, shard int) (more bool, _ err
 	if err != nil {
 		return false, err
 	}
-	if len(sums) > 0 {
-		pages.queue(tx, shard)
-		queueUsage(tx, shard, sums)
+	// In the order of their indexes, each block of which is then visited once.
+	slices.SortStableFunc(pages.all, func(a, b *callPage) int { return cmp.Compare(a.accountID, b.accountID) })
+	for some := range slices.Chunk(pages.all, postRows) {
+		if err := insertPages(ctx, tx, shard, some); err != nil {
+			return false, err
+		}
+	}
+	keys := slices.SortedFunc(maps.Keys(sums), func(a, b usageKey) int { return cmp.Compare(a.accountID, b.accountID) })
+	for some := range slices.Chunk(keys, postRows) {
+		if err := addUsage(ctx, tx, sums.argsOf(slices.Values(some), shard)); err != nil {
+			return false, err
+		}
 	}
 	for writer, serial := range read.lastSerial {
 		// Naming where the last posting stopped spares the scan all that is deleted already.
@@ -71,8 +86,9 @@ func postSome(ctx context.Context, tx *postgres.Tx, shard int) (more bool, _ err
 	return read.batches >= postBatches, nil
 }
 
-func queueUsage(tx *postgres.Tx, shard int, sums tally) {
-	tx.Queue(`
+// addUsage takes the parameters of [tallied].
+func addUsage(ctx context.Context, tx *postgres.Tx, args []any) error {
+	_, err := tx.Exec(ctx, `
 		WITH posted AS (
 			SELECT s.shard, t.* FROM ledger.shards s, `+tallied+` t WHERE s.shard = $1
 		), counted AS (
@@ -85,7 +101,8 @@ func queueUsage(tx *postgres.Tx, shard int, sums tally) {
 		INSERT INTO ledger.accruals AS a (shard, day, account_id, product, credits, last_at)
 		SELECT shard, day, account_id, product, sum(credits), max(last_at) FROM posted WHERE credits > 0 GROUP BY 1, 2, 3, 4
 		ON CONFLICT (shard, day, account_id, product) DO UPDATE SET
-			credits = a.credits + excluded.credits, last_at = greatest(a.last_at, excluded.last_at)`, sums.args(shard)...)
+			credits = a.credits + excluded.credits, last_at = greatest(a.last_at, excluded.last_at)`, args...)
+	return err
 }
 
 // pageSet regroups records into pages for each account.
@@ -118,18 +135,19 @@ func (s *pageSet) add(r *record) {
 	p.add(r)
 }
 
-func (s *pageSet) queue(tx *postgres.Tx, shard int) {
-	n, days := len(s.all), map[time.Time]bool{}
+func insertPages(ctx context.Context, tx *postgres.Tx, shard int, pages []*callPage) error {
+	n, days := len(pages), map[time.Time]bool{}
 	accountIDs, oldest, newest, records := make([]string, n), make([]time.Time, n), make([]time.Time, n), make([][]byte, n)
-	for i, p := range s.all {
+	for i, p := range pages {
 		accountIDs[i], oldest[i], newest[i], records[i] = p.accountID, time.UnixMicro(p.oldest), time.UnixMicro(p.newest), p.page
 		days[newest[i].UTC().Truncate(day)] = true
 	}
 	for midnight := range days {
 		tx.Queue(`SELECT ledger.add_day($1)`, midnight)
 	}
-	tx.Queue(`
+	_, err := tx.Exec(ctx, `
 		INSERT INTO ledger.call_pages (shard, account_id, oldest, newest, records)
 		SELECT s.shard, p.* FROM ledger.shards s, unnest($2::text[], $3::timestamptz[], $4::timestamptz[], $5::bytea[]) p WHERE s.shard = $1`,
 		shard, accountIDs, oldest, newest, records)
+	return err
 }

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"iter"
+	"maps"
 	"time"
 
 	"forum.bot/forum/apitypes"
@@ -49,16 +51,22 @@ const tallied = `(
 // args returns the parameters of a statement that reads [tallied]: the shard, the
 // tally, and from $11 on any more.
 func (t tally) args(shard int, more ...any) []any {
+	return append(t.argsOf(maps.Keys(t), shard), more...)
+}
+
+// argsOf is [tally.args] for some of the rows.
+func (t tally) argsOf(keys iter.Seq[usageKey], shard int) []any {
 	var (
 		accountIDs, products, keyIDs, outcomes, items []string
 		calls, credits, granted                       []int64
 		lastAt                                        []time.Time
 	)
-	for key, sum := range t {
+	for key := range keys {
+		sum := t[key]
 		accountIDs, products, keyIDs = append(accountIDs, key.accountID), append(products, key.product), append(keyIDs, key.keyID)
 		outcomes, items = append(outcomes, string(key.outcome)), append(items, key.item)
 		calls, credits, granted = append(calls, sum.calls), append(credits, sum.credits), append(granted, sum.granted)
 		lastAt = append(lastAt, time.UnixMicro(sum.lastMicros))
 	}
-	return append([]any{shard, accountIDs, products, keyIDs, outcomes, items, calls, credits, granted, lastAt}, more...)
+	return []any{shard, accountIDs, products, keyIDs, outcomes, items, calls, credits, granted, lastAt}
 }
