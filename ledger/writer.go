@@ -95,25 +95,6 @@ func (w *writer) attempt(ctx context.Context, p *plan) (result outcome, sent boo
 	return result, true, err
 }
 
-// rowTypes names the SQL types of a batch's rows.
-var rowTypes = map[string]any{"debit": []debitRow{}, "event": []eventRow{}, "opening": []openingRow{}, "closing": []closingRow{}}
-
-// registerRowTypes teaches a connection to send a batch's rows, unless it knows how.
-func registerRowTypes(ctx context.Context, conn *pgx.Conn) error {
-	if _, known := conn.TypeMap().TypeForName("ledger.debit"); known {
-		return nil
-	}
-	var names []string
-	for name, rows := range rowTypes {
-		names = append(names, "ledger."+name, "ledger._"+name)
-		// In some query modes the server is not asked what type a parameter has.
-		conn.TypeMap().RegisterDefaultPgType(rows, "ledger._"+name)
-	}
-	types, err := conn.LoadTypes(ctx, names)
-	conn.TypeMap().RegisterTypes(types)
-	return err
-}
-
 // prepare does what a new connection or a new writer needs before its first batch.
 func (w *writer) prepare(ctx context.Context, conn *pgx.Conn) error {
 	if err := registerRowTypes(ctx, conn); err != nil {
