@@ -8,7 +8,7 @@ import (
 
 func median(values []float64) float64 {
 	slices.Sort(values)
-	return values[len(values)/2]
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
 // report prints the median of each figure. A share is taken within each round.
