@@ -125,5 +125,5 @@ formatters:
       local-prefixes: [forum.bot/forum]
 
 run:
-  build-tags: [browser, docs, faults, npm, stripemock]
+  build-tags: [browser, docs, faults, npm, sdks, stripemock]
   allow-parallel-runners: true

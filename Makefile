@@ -71,7 +71,7 @@ test-docs:
 test-stripe:
 	go test -tags stripemock -run StripeMock ./billing
 
-# The official SDKs take minutes to compile, so no other target builds them.
+# The official SDKs take minutes to compile, so make test leaves them out.
 test-sdks:
 	go test -tags sdks -count 1 -run SDK ./e2e
 
@@ -80,5 +80,5 @@ test-mcp:
 	go test -tags browser,npm -count 1 -run OfficialClient ./e2e
 
 lint:
-	go vet -tags browser,docs,faults,npm,stripemock ./...
+	go vet -tags browser,docs,faults,npm,sdks,stripemock ./...
 	$(GOLANGCI_LINT) run

@@ -38,7 +38,7 @@ func (n *node) stream(secret, path string) io.ReadCloser {
 	request, err := http.NewRequestWithContext(n.t.Context(), http.MethodGet, n.Gate.URL+path, nil)
 	require.NoError(n.t, err)
 	request.Header.Set("Authorization", "Bearer "+secret)
-	response, err := apitest.HTTP.Do(request) //nolint:bodyclose // The cleanup does.
+	response, err := apitest.HTTP.Do(request)
 	require.NoError(n.t, err)
 	n.t.Cleanup(func() { response.Body.Close() })
 	_, err = bufio.NewReader(response.Body).ReadString('\n')
