@@ -50,7 +50,7 @@ func (c *Charger) queueOf(accountID string) *queue { return c.queues[c.ledger.sh
 // for reserved credits does so out here, where it delays no one else.
 func (c *Charger) submit(op *operation) (Receipt, error) {
 	q, began := c.queueOf(op.accountID), time.Now()
-	for pause := newPause(); ; {
+	for pause := batch.NewPause(); ; {
 		receipt, err := q.batches.Do(op)
 		var patience time.Duration
 		switch {
@@ -64,7 +64,7 @@ func (c *Charger) submit(op *operation) (Receipt, error) {
 		if time.Since(began) > patience {
 			return receipt, err
 		}
-		time.Sleep(pause.NextBackOff())
+		pause.Wait(context.Background())
 	}
 }
 

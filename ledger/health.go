@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"forum.bot/forum/internal/batch"
 )
 
 const (
@@ -95,7 +97,7 @@ func (q *queue) probe(ctx context.Context) error {
 // checkRoom has the database write a temporary file of a megabyte. A commit shows
 // less, since a full disk goes on taking the rows that fit the pages it has.
 func checkRoom(ctx context.Context, pool *pgxpool.Pool) error {
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	ctx, cancel := context.WithTimeout(ctx, batch.AttemptTimeout)
 	defer cancel()
 	var trip pgx.Batch
 	trip.Queue(`SELECT set_config('work_mem', '64kB', true), set_config('temp_tablespaces', '', true)`)

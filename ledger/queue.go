@@ -10,13 +10,9 @@ import (
 	"forum.bot/forum/internal/batch"
 )
 
-const (
-	// batchBudget bounds a batch with all its rounds and retries.
-	batchBudget = 7 * time.Second
-	// maxRounds is far more than racing other nodes takes. It keeps an account whose
-	// rows disagree from taking the whole budget.
-	maxRounds = 32
-)
+// maxRounds is far more than racing other nodes takes. It keeps an account whose
+// rows disagree from taking the batch's whole budget.
+const maxRounds = 32
 
 var (
 	errLocked    = errors.New("another transaction keeps the account's balance locked")
@@ -46,7 +42,7 @@ func (l *Ledger) newQueue(shard int, now func() time.Time) *queue {
 		for i := range calls {
 			requests[i] = &calls[i]
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), batchBudget)
+		ctx, cancel := context.WithTimeout(context.Background(), batch.Budget)
 		defer cancel()
 		q.serve(ctx, requests)
 		q.wallets.sweep(now())
@@ -56,7 +52,7 @@ func (l *Ledger) newQueue(shard int, now func() time.Time) *queue {
 
 // serve gives each request its receipt or its error.
 func (q *queue) serve(ctx context.Context, pending []*request) {
-	for pause, rounds := newPause(), 0; len(pending) > 0; {
+	for pause, rounds := batch.NewPause(), 0; len(pending) > 0; {
 		p := newPlan(pending, &q.wallets, q.now())
 		result, err := q.writer.send(ctx, p)
 		if err == nil {
@@ -81,7 +77,7 @@ func (q *queue) serve(ctx context.Context, pending []*request) {
 			return
 		default:
 			q.health.note(err)
-			if kind == unwritable || errors.Is(err, errInDoubt) || !sleep(ctx, pause.NextBackOff()) {
+			if kind == unwritable || errors.Is(err, errInDoubt) || !pause.Wait(ctx) {
 				q.health.failed.mark()
 				fail(pending, err)
 				return

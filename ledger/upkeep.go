@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"forum.bot/forum/apitypes"
+	"forum.bot/forum/internal/batch"
 	"forum.bot/forum/internal/periodic"
 )
 
@@ -33,7 +34,7 @@ func (c *Charger) Run(ctx context.Context, log *slog.Logger, callDays int) {
 	periodic.RunAll(ctx, log,
 		periodic.Task{Name: "post the daybook", Every: postEvery, Timeout: time.Minute, Do: c.ledger.Post},
 		periodic.Task{Name: "probe the ledger", Every: probeEvery, Timeout: time.Minute, Do: c.probe},
-		periodic.Task{Name: "keep holds", Every: time.Second / 2, Timeout: batchBudget, Do: c.KeepHolds},
+		periodic.Task{Name: "keep holds", Every: time.Second / 2, Timeout: batch.Budget, Do: c.KeepHolds},
 		periodic.Task{Name: "expire reservations", Every: time.Second, Timeout: time.Minute, Do: c.ExpireReservations},
 		periodic.Task{Name: "prune the ledger", Every: time.Minute, Timeout: time.Minute, Do: prune},
 	)

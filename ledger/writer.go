@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-)
 
-// attemptTimeout gives up on a connection that has gone silent.
-const attemptTimeout = 5 * time.Second
+	"forum.bot/forum/internal/batch"
+)
 
 // errInDoubt means that a batch may have been committed: the database went away
 // around its commit, and stayed away.
@@ -46,14 +44,14 @@ func (w *writer) send(ctx context.Context, p *plan) (outcome, error) {
 	if err == nil || !sent || !p.writes() || classify(err) != unknownFate {
 		return result, err
 	}
-	for pause := newPause(); ; {
+	for pause := batch.NewPause(); ; {
 		result, resolveErr := w.resolve(ctx)
 		switch {
 		case resolveErr == nil && result.changed == nil:
 			return outcome{}, err
 		case resolveErr == nil:
 			return result, nil
-		case !sleep(ctx, pause.NextBackOff()):
+		case !pause.Wait(ctx):
 			// The batch may yet commit, and so must stay the last of its writer.
 			w.retire()
 			return outcome{}, fmt.Errorf("%w: %w", errInDoubt, err)
@@ -65,7 +63,7 @@ func (w *writer) send(ctx context.Context, p *plan) (outcome, error) {
 func (w *writer) retire() { w.id, w.serial = 0, 0 }
 
 func (w *writer) attempt(ctx context.Context, p *plan) (result outcome, sent bool, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	ctx, cancel := context.WithTimeout(ctx, batch.AttemptTimeout)
 	defer cancel()
 	conn, err := w.pool.Acquire(ctx)
 	if err != nil {
@@ -114,7 +112,7 @@ func (w *writer) prepare(ctx context.Context, conn *pgx.Conn) error {
 // resolve finds out what became of the last batch. If that has not been committed,
 // an empty one takes its number, so that it never can be.
 func (w *writer) resolve(ctx context.Context) (result outcome, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	ctx, cancel := context.WithTimeout(ctx, batch.AttemptTimeout)
 	defer cancel()
 	var trip pgx.Batch
 	trip.Queue(`INSERT INTO ledger.daybook (shard, writer, serial) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, w.shard, w.id, w.serial)

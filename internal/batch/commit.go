@@ -3,21 +3,11 @@ package batch
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgerrcode"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"forum.bot/forum/internal/postgres"
-)
-
-const (
-	// commitBudget bounds a batch with all its retries and splits.
-	commitBudget = 7 * time.Second
-	// attemptTimeout gives up on a connection that has gone silent.
-	attemptTimeout = 5 * time.Second
 )
 
 // ID names one batch for the SQL functions shared.claim_batch and
@@ -42,7 +32,7 @@ type Write[In, Out any] func(ctx context.Context, id ID, calls []Call[In, Out]) 
 func Commit[In, Out any](write Write[In, Out]) func([]Call[In, Out]) {
 	c := &committer[In, Out]{write: write, last: ID{Committer: rand.Text()}}
 	return func(calls []Call[In, Out]) {
-		ctx, cancel := context.WithTimeout(context.Background(), commitBudget)
+		ctx, cancel := context.WithTimeout(context.Background(), Budget)
 		defer cancel()
 		c.commit(ctx, calls)
 	}
@@ -56,9 +46,9 @@ type committer[In, Out any] struct {
 func (c *committer[In, Out]) commit(ctx context.Context, calls []Call[In, Out]) {
 	c.last.Serial++
 	inDoubt := false
-	pause := backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, MaxInterval: 250 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5}
+	pause := NewPause()
 	for {
-		attemptCtx, cancel := context.WithTimeout(ctx, attemptTimeout)
+		attemptCtx, cancel := context.WithTimeout(ctx, AttemptTimeout)
 		err := c.write(attemptCtx, c.last, calls)
 		cancel()
 		if err == nil {
@@ -78,9 +68,7 @@ func (c *committer[In, Out]) commit(ctx context.Context, calls []Call[In, Out]) 
 			}
 			return
 		}
-		select {
-		case <-time.After(pause.NextBackOff()):
-		case <-ctx.Done():
+		if !pause.Wait(ctx) {
 			Fail(calls, err)
 			return
 		}
@@ -91,14 +79,9 @@ func (c *committer[In, Out]) commit(ctx context.Context, calls []Call[In, Out]) 
 // what it carried, and whether the same data would always fail. Trouble with the
 // server or the connection is neither, and is worth a retry.
 func classify(err error) (rolledBack, badData bool) {
-	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || pgErr.SeverityUnlocalized != "ERROR" {
-		return false, false
-	}
-	badData = pgerrcode.IsDataException(pgErr.Code) || pgerrcode.IsIntegrityConstraintViolation(pgErr.Code) ||
-		pgerrcode.IsProgramLimitExceeded(pgErr.Code) || pgerrcode.IsPLpgSQLError(pgErr.Code)
-	return badData || pgErr.Code == pgerrcode.LockNotAvailable || pgErr.Code == pgerrcode.QueryCanceled ||
-		pgerrcode.IsSyntaxErrororAccessRuleViolation(pgErr.Code), badData
+	code := ErrorCode(err)
+	badData = IsBadData(code)
+	return badData || code == pgerrcode.LockNotAvailable || code == pgerrcode.QueryCanceled || pgerrcode.IsSyntaxErrororAccessRuleViolation(code), badData
 }
 
 // Prune forgets the committers that have been silent for a day.
