@@ -98,13 +98,13 @@ func (r *rig) targetCases() []benchCase {
 	}
 	signup := request{path: "/v1/accounts", headers: idempotent, body: `{"identity":{"type":"email","email":"` + unique + `@example.com"},"tos_version":"2026-08-24-draft.1"}`}
 	return []benchCase{
-		{name: proxiedCall, baseURL: r.gate, requests: asEach(busy, request{path: "/v1/proxied/"}), want: "ok", tally: creditsSpent, stores: callRecords, target: 0.7, against: plainProxy},
-		meter("Meter, one key", one, `"units":1`, callRecords, 0.35),
-		meter("Meter, 1,000 accounts", busy, `"units":1`, callRecords, 0.35),
-		meter("Meter with event_id, one key", one, `"event_id":"`+unique+`"`, eventsAndCalls, 0.2),
-		meter("Meter with event_id, 1,000 accounts", busy, `"event_id":"`+unique+`"`, eventsAndCalls, 0.2),
-		{name: "Meter 0 units, one key", baseURL: r.gate, requests: r.meterEach(one, `"units":0`), want: `"credits_charged":0,`, target: 0.64},
-		{name: "Meter 0 units, 1,000 accounts", baseURL: r.gate, requests: r.meterEach(busy, `"units":0`), want: `"credits_charged":0,`, target: 0.64},
+		{name: proxiedCall, baseURL: r.gate, requests: asEach(busy, request{path: "/v1/proxied/"}), want: "ok", tally: creditsSpent, stores: callRecords, target: 0.9, against: plainProxy},
+		meter("Meter, one key", one, `"units":1`, callRecords, 0.45),
+		meter("Meter, 1,000 accounts", busy, `"units":1`, callRecords, 0.45),
+		meter("Meter with event_id, one key", one, `"event_id":"`+unique+`"`, eventsAndCalls, 0.25),
+		meter("Meter with event_id, 1,000 accounts", busy, `"event_id":"`+unique+`"`, eventsAndCalls, 0.25),
+		{name: "Meter 0 units, one key", baseURL: r.gate, requests: r.meterEach(one, `"units":0`), want: `"credits_charged":0,`, target: 0.7},
+		{name: "Meter 0 units, 1,000 accounts", baseURL: r.gate, requests: r.meterEach(busy, `"units":0`), want: `"credits_charged":0,`, target: 0.7},
 		{name: "GET /v1/account", baseURL: r.api, requests: asEach(busy, request{path: "/v1/account"}), want: "remaining_credits", target: 0.2},
 		{name: "POST /v1/accounts", baseURL: r.api, requests: []request{signup}, want: `"credits":1000`, tally: accountsOpened, target: 0.03},
 		publish("Board publish, one thread", []string{r.longThread}),
