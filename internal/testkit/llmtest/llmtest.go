@@ -16,8 +16,9 @@ const (
 	Model = "org/small-8b"
 	// Word is each token of an answer.
 	Word = "word "
-	// Input is how many tokens of every prompt are new, and Cached how many are not.
-	Input  = 6
+	// Input is how many tokens of every prompt are new.
+	Input = 6
+	// Cached is how many are not.
 	Cached = 2
 )
 
