@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -71,6 +72,7 @@ func newNode(t *testing.T, args []string, settings ...string) *node {
 	n.set(settings...)
 	t.Cleanup(func() {
 		n.kill()
+		n.awaitPrivateDatabase()
 		log := n.log()
 		assert.NotContains(t, log, "DATA RACE")
 		assert.NotContains(t, log, "panic")
@@ -79,6 +81,20 @@ func newNode(t *testing.T, args []string, settings ...string) *node {
 		}
 	})
 	return n
+}
+
+// awaitPrivateDatabase gives the PostgreSQL of a killed forumd dev time to stop, since
+// its folder cannot be removed while it writes there.
+func (n *node) awaitPrivateDatabase() {
+	if n.process == nil {
+		return
+	}
+	data := cmp.Or(n.setting("DATA"), filepath.Join(filepath.Dir(n.logPath), ".forum"))
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if _, err := os.Stat(filepath.Join(data, "postgres", "data", "postmaster.pid")); err != nil {
+			return
+		}
+	}
 }
 
 // set changes settings for the next start.
