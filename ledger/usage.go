@@ -15,9 +15,9 @@ import (
 // allUsage is a table of the usage of the account $11, posted or not. One day,
 // product, key and outcome can have several rows.
 const allUsage = `(
-	SELECT day, product, key_id, outcome, calls, credits, last_at FROM ledger.usage WHERE shard = $1 AND account_id = $11
+	SELECT day, product, key_id, outcome, calls, credits FROM ledger.usage WHERE shard = $1 AND account_id = $11
 	UNION ALL
-	SELECT day, product, key_id, outcome, calls, credits, last_at FROM ` + tallied + ` unposted
+	SELECT day, product, key_id, outcome, calls, credits FROM ` + tallied + ` unposted
 ) used`
 
 // usageArgs returns the parameters of a query of [allUsage], whose own are from $12
@@ -69,10 +69,11 @@ func (l *Ledger) Usage(ctx context.Context, snapshot *postgres.Tx, accountID str
 	if err != nil {
 		return nil, err
 	}
+	cursor := after.emptyRow()
 	for key, sum := range unposted {
 		midnight := time.UnixMicro(key.day * microsPerDay)
 		row := UsageKey{Day: midnight, Product: key.product, KeyID: key.keyID, Outcome: key.outcome}.emptyRow()
-		if midnight.Before(since) || newestFirst(row, after.emptyRow()) <= 0 {
+		if midnight.Before(since) || newestFirst(row, cursor) <= 0 {
 			continue
 		}
 		i, found := slices.BinarySearchFunc(usage, row, newestFirst)
