@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -210,16 +211,24 @@ func (c customer) inSession(slug string) (customer, string) {
 // untilProgress sends a request, and returns the rest of its answer once progress has come.
 func (c customer) untilProgress(method, slug, session, body string) io.ReadCloser {
 	t := c.shop.t
-	request, err := http.NewRequestWithContext(t.Context(), method, c.URL+"/v1/"+slug, strings.NewReader(body))
-	require.NoError(t, err)
-	request.Header = http.Header{"Mcp-Session-Id": {session}, "Last-Event-Id": {"8"}}
-	response, err := bearing(c.secret).RoundTrip(request)
-	require.NoError(t, err)
-	t.Cleanup(func() { response.Body.Close() })
-	for lines := bufio.NewScanner(response.Body); !strings.Contains(lines.Text(), "progress"); {
-		require.True(t, lines.Scan(), "no progress in a %d", response.StatusCode)
+	// A call gives up its slot a moment after its caller has the answer.
+	for tries := 1; ; tries++ {
+		request, err := http.NewRequestWithContext(t.Context(), method, c.URL+"/v1/"+slug, strings.NewReader(body))
+		require.NoError(t, err)
+		request.Header = http.Header{"Mcp-Session-Id": {session}, "Last-Event-Id": {"8"}}
+		response, err := bearing(c.secret).RoundTrip(request)
+		require.NoError(t, err)
+		t.Cleanup(func() { response.Body.Close() })
+		if response.StatusCode != http.StatusOK {
+			require.Less(t, tries, 20, "refused with a %d", response.StatusCode)
+			time.Sleep(20 * time.Millisecond)
+			continue
+		}
+		for lines := bufio.NewScanner(response.Body); !strings.Contains(lines.Text(), "notifications/progress"); {
+			require.True(t, lines.Scan(), "the answer has no progress")
+		}
+		return response.Body
 	}
-	return response.Body
 }
 
 func rest(t *testing.T, body io.Reader) string {
