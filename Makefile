@@ -40,20 +40,11 @@ test:
 test-race:
 	go test -count 1 -race $(PACKAGES)
 
+# Go fuzzes one target at a time. Each is found by its name, so that none is left out.
 fuzz:
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Secret ./entitlement
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Path ./gate
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Override ./gate
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Page ./ledger
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Match ./catalogue
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Request ./gate/llm
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Answer ./gate/llm
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Skim ./gate/llm
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Read ./gate/mcp
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Answer ./gate/mcp
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Amount ./internal/pages
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Cursor ./board
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz Reference ./board
+	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | sort | while IFS=': ' read -r file _ target; do \
+		go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz "^$$target\$$" "$${file%/*}" || exit; \
+	done
 
 # Needs pgbouncer, caddy, nginx, mailpit, and git with this repository's history.
 test-faults:

@@ -24,6 +24,9 @@ type Member struct {
 // MaxMembers bounds an object that is taken apart, which needs many times its own size.
 const MaxMembers = 256
 
+// whitespace is JSON's, which is less than Unicode's.
+const whitespace = " \t\r\n"
+
 var (
 	errNotObject = errors.New("it is not one JSON object")
 	errTooMany   = fmt.Errorf("it has more than %d members", MaxMembers)
@@ -64,7 +67,7 @@ func Parse(text []byte, options ...jsontext.Options) (Object, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case token.Kind() == '}' && len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0:
+		case token.Kind() == '}' && len(bytes.TrimLeft(text[decoder.InputOffset():], whitespace)) > 0:
 			return nil, errNotObject
 		case token.Kind() == '}':
 			return o, nil
@@ -98,7 +101,7 @@ func (o Object) HasDuplicates() bool {
 	return false
 }
 
-// Get returns nil for a member that is absent or null.
+// Get returns the last value under a name that is not null, or nil if there is none.
 func (o Object) Get(name string) jsontext.Value {
 	for _, m := range slices.Backward(o) {
 		if m.Name == name && m.Value.Kind() != 'n' {

@@ -34,7 +34,8 @@ const (
 	LineFeed
 )
 
-// dataField begins each line of an event's data. Its space may be left out.
+// dataField begins each line of an event's data. Its space may be left out, and so may the
+// colon of a line that has no more.
 const dataField = "data: "
 
 // Scanner is a position in a stream. The zero value is at its beginning.
@@ -70,7 +71,7 @@ func (s *Scanner) Next(p []byte) (n int, data []byte, _ Mark) {
 		mark = EndOfEvent
 	case s.isComment:
 		mark = EndOfComment
-	case !s.isOther && s.column >= len("data:"):
+	case !s.isOther && s.column >= len("data"):
 		mark = EndOfData
 	}
 	*s = Scanner{begun: true, afterCR: p[end] == '\r'}
