@@ -47,7 +47,11 @@ func TestMain(m *testing.M) {
 	testdb.Main(m)
 }
 
-const patience = 30 * time.Second
+const (
+	// patience bounds a wait for what is sure to happen, and moment one for what is sure not to.
+	patience = 30 * time.Second
+	moment   = 50 * time.Millisecond
+)
 
 // shop is a gate before one upstream. Its books are audited when the test ends.
 type shop struct {
@@ -314,6 +318,29 @@ func (c customer) watch(method, path, body string, see func(piece []byte)) int {
 // stall lets more time pass than a caller may keep an upstream waiting.
 func (s *shop) stall() { s.clock.Advance(3 * time.Second) }
 
+// setPatience gives the gate the ledger's default patience with some changes.
+func (s *shop) setPatience(change func(*ledger.Patience)) {
+	p := ledger.DefaultPatience()
+	change(&p)
+	s.gate.SetPatience(p)
+}
+
+// refuseHeld has the gate wait only briefly for credits that other calls have reserved.
+func (s *shop) refuseHeld() { s.setPatience(func(p *ledger.Patience) { p.Held = moment }) }
+
+// loseDatabase takes the database away, and has the gate soon give up on each batch.
+func (s *shop) loseDatabase() (restore func()) {
+	s.setPatience(func(p *ledger.Patience) { p.Batch = moment })
+	s.link.SetDown(true)
+	return func() {
+		s.forgive()
+		s.link.SetDown(false)
+	}
+}
+
+// forgive has the gate trust the database again soon after a write has succeeded.
+func (s *shop) forgive() { s.setPatience(func(p *ledger.Patience) { p.Calm = moment }) }
+
 func (s *shop) eventually(condition func() bool) {
 	s.t.Helper()
 	require.Eventually(s.t, condition, patience, 10*time.Millisecond)
@@ -365,7 +392,7 @@ func TestGateFailsClosed(t *testing.T) {
 	c := s.customer(1000)
 	c.Get("/v1/weather/x").Want(http.StatusOK)
 
-	s.link.SetDown(true)
+	restore := s.loseDatabase()
 	unpaid := c.Get("/v1/weather/x")
 	unpaid.WantError(envelope.Unavailable)
 	assert.NotContains(t, string(unpaid.Body), "the goods")
@@ -376,7 +403,7 @@ func TestGateFailsClosed(t *testing.T) {
 	require.ErrorIs(t, s.gate.Ready(), entitlement.ErrStale)
 	c.Get("/v1/nope/x").WantError(envelope.Unavailable)
 
-	s.link.SetDown(false)
+	restore()
 	s.eventually(func() bool { return s.gate.Ready() == nil })
 	c.Get("/v1/weather/x").Want(http.StatusOK)
 	assert.EqualValues(t, 994, c.remaining())
@@ -394,9 +421,11 @@ func TestNothingIsForwardedWhileTheDiskIsFull(t *testing.T) {
 	c.Get("/v1/tokens/x").WantError(envelope.Unavailable)
 	assert.EqualValues(t, 1, forwarded.Load())
 
+	s.forgive()
 	undo()
-	s.eventually(func() bool { return s.gate.Ready() == nil })
-	c.Get("/v1/weather/x").Want(http.StatusOK)
+	// A gate is ready as soon as one shard is, which need not be the account's.
+	s.eventually(func() bool { return s.gate.Ready() == nil && c.Get("/v1/weather/x").Status == http.StatusOK })
+	assert.EqualValues(t, 2, forwarded.Load())
 }
 
 func TestAnAccountPastTheDaysFreeOnesMustVerify(t *testing.T) {

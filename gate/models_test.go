@@ -138,6 +138,7 @@ func TestAStreamPassesLiveAndItsEndWaitsForTheCommit(t *testing.T) {
 		send(w, ending)
 		<-r.Context().Done()
 	}).customer(streamTokens)
+	c.shop.refuseHeld()
 	events, _ := c.beginStream(chatPath)
 	assert.Greater(t, c.balance().Reserved, int64(streamTokens), "a small balance is not refused for the worst case")
 	c.Post(chatPath, hello+`}`).WantError(envelope.RateLimited)

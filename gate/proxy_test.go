@@ -22,6 +22,7 @@ import (
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/llmtest"
+	"forum.bot/forum/ledger"
 )
 
 // obey answers as the query says: status, and any other name as a header.
@@ -127,6 +128,7 @@ func TestEveryCallHasItsRecordAtOnce(t *testing.T) {
 func TestRushSpendsExactlyTheBalance(t *testing.T) {
 	release := make(chan struct{})
 	s := newShop(t, func(http.ResponseWriter, *http.Request) { <-release }, 0)
+	s.refuseHeld()
 	c := s.customer(30)
 	statuses := make(chan int)
 	for range 90 {
@@ -148,6 +150,7 @@ func TestRushSpendsExactlyTheBalance(t *testing.T) {
 
 func TestCallsThatEachReserveTheWholeBalanceTakeTurns(t *testing.T) {
 	c := newShop(t, obey, 0).customer(100)
+	c.shop.setPatience(func(p *ledger.Patience) { p.Held = patience })
 	var calls sync.WaitGroup
 	for range 3 {
 		calls.Go(func() { c.Get("/v1/tokens/x?Forum-Units=10").Want(http.StatusOK) })

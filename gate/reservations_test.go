@@ -27,6 +27,7 @@ func settled(response *apitest.Response) int64 {
 
 func TestReserveThenSettle(t *testing.T) {
 	s := newShop(t, nil, 0)
+	s.refuseHeld()
 	own, c := s.product("own", false), s.customer(100)
 	r := reserve(own, c.secret, `,"units":40,"event_id":"job"`)
 	assert.Equal(t, apitypes.Allowance{Allowed: true, AccountID: c.id, KeyID: c.keyID, Tier: apitypes.Untrusted, RemainingCredits: 100}, r.Allowance)

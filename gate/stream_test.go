@@ -45,6 +45,7 @@ func tokenStream(proceed <-chan struct{}) http.HandlerFunc {
 func TestStreamIsDeliveredLiveAndChargedByItsTrailer(t *testing.T) {
 	proceed := make(chan struct{})
 	c := newShop(t, tokenStream(proceed), 0).customer(5)
+	c.shop.refuseHeld()
 	response, err := c.open(t.Context(), http.MethodGet, "/v1/tokens/chat", nil)
 	require.NoError(t, err)
 	defer response.Body.Close()
@@ -150,10 +151,10 @@ func TestAStreamIsChargedInFullThoughTheDatabaseIsAwayAtItsEnd(t *testing.T) {
 	require.NoError(t, err)
 	defer response.Body.Close()
 
-	s.link.SetDown(true)
+	restore := s.loseDatabase()
 	close(proceed)
 	s.eventually(func() bool { return s.gate.Ready() != nil })
-	s.link.SetDown(false)
+	restore()
 	_, err = io.Copy(io.Discard, response.Body)
 	require.NoError(t, err)
 	assert.Equal(t, "29", response.Trailer.Get("Forum-Credits-Charged"))

@@ -93,6 +93,7 @@ func TestABundleIsFinishedByItsRepeat(t *testing.T) {
 	b := newBook(t)
 	locked, free := b.open(10), b.open(10)
 	accounts, key := []string{free, locked, free}, ledger.Event{ID: "key", Fingerprint: "same"}
+	setPatience(b.node, func(p *ledger.Patience) { p.Locked = 0 })
 	unlock := testdb.LockBalance(t, b.pool, locked)
 	first := b.outcomes(b.node, b.attempt(accounts, 1), key)
 	assert.Equal(t, 1, slices.Index(first, "failed"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -11,22 +12,16 @@ import (
 	"forum.bot/forum/internal/batch"
 )
 
-const (
-	// A request waits so long for credits that other calls have reserved, and for a
-	// balance that is locked.
-	heldPatience = 2 * time.Second
-	lockPatience = 3 * time.Second
-	// maxOpened keeps Charger.opened to about 4 MB.
-	maxOpened = 10_000
-)
+// maxOpened keeps Charger.opened to about 4 MB.
+const maxOpened = 10_000
 
 // Charger is where one node spends credits. Whatever it accepts is on disk before
 // its method returns, and requests that wait at the same moment share a commit. An
 // error leaves it open whether a request was accepted.
 type Charger struct {
-	ledger       *Ledger
-	now          func() time.Time
-	heldPatience time.Duration
+	ledger   *Ledger
+	now      func() time.Time
+	patience atomic.Pointer[Patience]
 	// queues and finders have one for each shard, in the ledger's order.
 	queues  []*queue
 	finders []*batch.Queue[string, *Reservation]
@@ -42,11 +37,12 @@ type Charger struct {
 // NewCharger returns the charger for one node, which must keep [Charger.Run] running.
 func (l *Ledger) NewCharger(now func() time.Time) *Charger {
 	c := &Charger{
-		ledger: l, now: now, heldPatience: heldPatience, holds: map[*Hold]struct{}{},
+		ledger: l, now: now, holds: map[*Hold]struct{}{},
 		opened: otter.Must(&otter.Options[string, *Reservation]{MaximumSize: maxOpened}),
 	}
+	c.SetPatience(DefaultPatience())
 	for _, shard := range l.shards {
-		c.queues = append(c.queues, l.newQueue(shard, now))
+		c.queues = append(c.queues, l.newQueue(shard, now, &c.patience))
 		c.finders = append(c.finders, batch.NewReader("reservations", func(ctx context.Context, ids []string) (map[string]*Reservation, error) {
 			found, err := l.queryReservations(ctx, selectReservations, shard, ids)
 			if err == nil && len(found) < len(ids) {
@@ -69,9 +65,9 @@ func (c *Charger) submit(op *operation) (Receipt, error) {
 		var patience time.Duration
 		switch {
 		case errors.Is(err, errLocked):
-			patience = lockPatience
+			patience = c.patience.Load().Locked
 		case err == nil && receipt.Verdict == Held:
-			patience = c.heldPatience
+			patience = c.patience.Load().Held
 		default:
 			return receipt, err
 		}

@@ -3,6 +3,7 @@ package ledger_test
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"testing"
 	"time"
 
@@ -85,11 +86,12 @@ func TestReservedCreditsAreWaitedFor(t *testing.T) {
 	require.NoError(t, err)
 	assert.EqualValues(t, 50, b.balance(account).Reserved)
 
-	other := b.NewCharger(b.clock.Now)
+	other := setPatience(b.NewCharger(b.clock.Now), func(p *ledger.Patience) { p.Held = moment })
 	receipt, err := other.Charge(ledger.Request{Call: b.call(account, 1)})
 	require.NoError(t, err)
 	assert.Equal(t, ledger.Receipt{Verdict: ledger.Held, Remaining: 10}, receipt)
 
+	setPatience(other, func(p *ledger.Patience) { p.Held = patience })
 	waited := make(chan bool)
 	go func() { waited <- b.serve(other, b.call(account, 6), quote) }()
 	_, err = hold.Settle(first)
@@ -112,7 +114,7 @@ func TestOnlyASmallFixedPriceIsHeldInMemory(t *testing.T) {
 		require.NotNil(t, hold)
 		assert.Equal(t, wantReserved, b.balance(account).Reserved)
 	}
-	assert.False(t, b.charge(b.node.Impatient(), account, 626, ledger.Event{}))
+	assert.False(t, b.charge(impatient(b.node), account, 626, ledger.Event{}))
 	assert.True(t, b.charge(b.node, account, 625, ledger.Event{}))
 }
 
@@ -264,17 +266,29 @@ func TestALockedBalanceHoldsUpNoOtherAccount(t *testing.T) {
 	unlock := testdb.LockBalance(t, b.pool, locked)
 
 	nodes := b.nodes(2)
-	served := concurrently(120, func(i int) bool {
-		if i%5 == 0 {
-			_, err := nodes[i%2].Charge(ledger.Request{Call: b.call(locked, 1)})
-			return !assert.Error(t, err)
+	waitForLocks := func(d time.Duration) {
+		for _, node := range nodes {
+			setPatience(node, func(p *ledger.Patience) { p.Locked = d })
+		}
+	}
+	waitForLocks(patience)
+	var stuck sync.WaitGroup
+	served := concurrently(96, func(i int) bool {
+		if i%4 == 0 {
+			stuck.Go(func() {
+				_, err := nodes[i/4%2].Charge(ledger.Request{Call: b.call(locked, 1)})
+				assert.Error(t, err)
+			})
 		}
 		return b.charge(nodes[i%2], others[i%len(others)], 1, ledger.Event{})
 	})
 	assert.Equal(t, 96, served)
+	waitForLocks(0)
+	stuck.Wait()
 	b.post()
 	assert.Equal(t, 1, b.count(`SELECT count(*) FROM ledger.usage WHERE account_id = '`+locked+`'`), "posting does not wait either")
 
+	waitForLocks(patience)
 	waited := make(chan bool)
 	go func() { waited <- b.charge(nodes[0], locked, 1, ledger.Event{}) }()
 	unlock()
@@ -324,6 +338,7 @@ func TestASettlementIsRepeatedUntilItLands(t *testing.T) {
 	hold, _, err := node.Hold(call.Subject, ledger.Quote{Need: 1, Reserve: 30, Least: 1})
 	require.NoError(t, err)
 
+	setPatience(node, func(p *ledger.Patience) { p.Batch = moment })
 	link.SetDown(true)
 	settled := make(chan ledger.Receipt)
 	go func() {
@@ -331,7 +346,8 @@ func TestASettlementIsRepeatedUntilItLands(t *testing.T) {
 		assert.NoError(t, err)
 		settled <- receipt
 	}()
-	require.Eventually(t, func() bool { return node.Ready() != nil }, patience, 10*time.Millisecond)
+	b.eventually(func() bool { return node.Overdue() == 1 && node.Ready() != nil })
+	node.SetPatience(ledger.DefaultPatience())
 	link.SetDown(false)
 	assert.EqualValues(t, 25, (<-settled).Credits)
 	assert.Equal(t, apitypes.Balance{Granted: 100, Remaining: 75}, b.balance(call.AccountID).Balance)
@@ -344,13 +360,15 @@ func TestNothingIsAdmittedThatCannotBeCharged(t *testing.T) {
 	require.True(t, b.serve(b.node, b.call(account, 1), fixed(1)))
 
 	writable := testdb.RefuseWrites(t, b.pool, "ledger.daybook")
-	require.Eventually(t, func() bool { return b.node.Ready() != nil }, patience, 10*time.Millisecond)
+	b.eventually(func() bool { return b.node.Ready() != nil })
 	hold, _, err := b.node.Hold(b.call(account, 1).Subject, fixed(1))
 	assert.ErrorIs(t, err, ledger.ErrUnwritable)
 	assert.Nil(t, hold)
 
+	setPatience(b.node, func(p *ledger.Patience) { p.Calm = moment })
 	writable()
-	require.Eventually(t, func() bool { return b.node.Ready() == nil }, patience, 10*time.Millisecond)
+	// A node is ready as soon as one shard is, which need not be the account's.
+	b.eventually(func() bool { return b.node.Ready() == nil && b.node.TakesCharges(account) })
 	assert.True(t, b.serve(b.node, b.call(account, 1), fixed(1)))
 }
 

@@ -17,8 +17,6 @@ const (
 	probeEvery = time.Second
 	// measureEvery is how often it looks for room on the disk.
 	measureEvery = 5 * time.Second
-	// calmAfter is how long trouble counts once writes succeed again.
-	calmAfter = 3 * time.Second
 )
 
 // ErrUnwritable means that the database has been refusing charges.
@@ -31,6 +29,7 @@ type health struct {
 	// full is set from when the disk is found full until a probe finds room on it.
 	full     atomic.Bool
 	measured moment
+	patience *atomic.Pointer[Patience]
 }
 
 // moment is when something last happened, by the machine's own steady clock.
@@ -46,7 +45,7 @@ func (m *moment) ago() time.Duration { return time.Since(started) - time.Duratio
 // followed by a write.
 func (h *health) isOver(trouble *moment) bool {
 	at := trouble.sinceStart.Load()
-	return at == 0 || h.wrote.sinceStart.Load() > at && trouble.ago() > calmAfter
+	return at == 0 || h.wrote.sinceStart.Load() > at && trouble.ago() > h.patience.Load().Calm
 }
 
 // isCalm reports whether the next write can be expected to succeed.

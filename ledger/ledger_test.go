@@ -26,7 +26,9 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 const (
 	day      = 24 * time.Hour
 	callDays = 30
+	// patience bounds a wait for what is sure to happen, and moment one for what is sure not to.
 	patience = 30 * time.Second
+	moment   = 50 * time.Millisecond
 )
 
 // book is a ledger on its own database, which is audited when the test ends. It
@@ -162,6 +164,24 @@ func (b *book) exec(sql string, args ...any) error {
 func (b *book) count(sql string) (n int) {
 	require.NoError(b.t, b.pool.QueryRow(b.t.Context(), sql).Scan(&n))
 	return n
+}
+
+// setPatience gives a node the default patience with some changes.
+func setPatience(node *ledger.Charger, change func(*ledger.Patience)) *ledger.Charger {
+	patience := ledger.DefaultPatience()
+	change(&patience)
+	node.SetPatience(patience)
+	return node
+}
+
+// impatient has a node answer at once, where it would wait for reserved credits.
+func impatient(node *ledger.Charger) *ledger.Charger {
+	return setPatience(node, func(p *ledger.Patience) { p.Held = 0 })
+}
+
+func (b *book) eventually(condition func() bool) {
+	b.t.Helper()
+	require.Eventually(b.t, condition, patience, 10*time.Millisecond)
 }
 
 // concurrently runs work n times at once, and counts how often it says true.

@@ -320,7 +320,7 @@ func TestLedgerAgreesWithItsModel(t *testing.T) {
 		return b.through(b.pool.Config().ConnString() + "&default_query_exec_mode=" + mode)
 	}
 	books := []*book{b, inMode("exec"), inMode("simple_protocol")}
-	nodes := []*ledger.Charger{linked.Impatient(), books[1].node.Impatient(), books[2].node.Impatient()}
+	nodes := []*ledger.Charger{impatient(linked), impatient(books[1].node), impatient(books[2].node)}
 
 	proptest.Check(t, func(t *rapid.T) {
 		b := books[rapid.IntRange(0, len(books)-1).Draw(t, "reader")]

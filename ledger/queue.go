@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"forum.bot/forum/internal/batch"
@@ -35,14 +36,15 @@ type queue struct {
 	now     func() time.Time
 }
 
-func (l *Ledger) newQueue(shard int, now func() time.Time) *queue {
+func (l *Ledger) newQueue(shard int, now func() time.Time, patience *atomic.Pointer[Patience]) *queue {
 	q := &queue{writer: writer{pool: l.pool, shard: shard}, wallets: wallets{now: now, byAccount: map[string]*wallet{}}, now: now}
+	q.health.patience = patience
 	q.batches = batch.NewQueue("ledger", func(calls []request) {
 		requests := make([]*request, len(calls))
 		for i := range calls {
 			requests[i] = &calls[i]
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), batch.Budget)
+		ctx, cancel := context.WithTimeout(context.Background(), patience.Load().Batch)
 		defer cancel()
 		q.serve(ctx, requests)
 		q.wallets.sweep(now())
