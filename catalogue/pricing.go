@@ -85,6 +85,13 @@ func (p Pricing) CallPrice(units int64) int64 {
 // Ceiling returns the most that one proxied call can cost.
 func (p Pricing) Ceiling() int64 { return p.CallPrice(MaxUnits) }
 
+// Covers reports whether a proxied call costs at least as much as it would by other,
+// whatever it uses.
+func (p Pricing) Covers(other *Pricing) bool {
+	sameUnits := p.Unit == other.Unit && p.Per == other.Per && p.MaxUnits >= other.MaxUnits
+	return sameUnits && *p.Credits >= *other.Credits || p.Price(1) >= other.Ceiling()
+}
+
 // String writes the price for people: "3 credits per 1,000 tokens". The seller
 // may have named the unit in the singular or the plural.
 func (p Pricing) String() string {

@@ -42,12 +42,7 @@ func (p Product) HasPublicRoute() bool {
 // covers reports whether a call that is let in and charged as r gains nothing if
 // the upstream serves it as other.
 func (r *Route) covers(other *Route) bool {
-	if r.Public && !other.Public || !r.MinTier.Meets(other.MinTier) {
-		return false
-	}
-	ours, theirs := r.Pricing, other.Pricing
-	sameUnits := ours.Unit == theirs.Unit && ours.Per == theirs.Per && ours.MaxUnits >= theirs.MaxUnits
-	return sameUnits && *ours.Credits >= *theirs.Credits || ours.Price(1) >= theirs.Ceiling()
+	return (other.Public || !r.Public) && r.MinTier.Meets(other.MinTier) && r.Pricing.Covers(other.Pricing)
 }
 
 func (l *Listing) checkRoutes(f *validate.Faults) {

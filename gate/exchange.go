@@ -186,7 +186,7 @@ func (x *exchange) answer(response *http.Response) error {
 	switch b := x.bill; {
 	case status >= http.StatusBadRequest:
 		x.err = b.settle(b.free(status, apitypes.ClientError), header)
-	case redirected == inProduct && x.isDetour(response) || replayed:
+	case redirected == inProduct && x.tariff.isDetour(response) || replayed:
 		x.err = b.settle(b.free(status, apitypes.OK), header)
 	default:
 		priceFollows, err := x.tariff.inspect(body)

@@ -90,6 +90,8 @@ func (*tokenTariff) translate(d *download) error {
 	return nil
 }
 
+func (*tokenTariff) isDetour(*http.Response) bool { return true }
+
 func (t *tokenTariff) inspect(d *download) (priceFollows bool, _ error) {
 	header := d.response.Header
 	switch {

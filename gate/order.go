@@ -41,6 +41,9 @@ type tariff interface {
 	rewrite(out *http.Request)
 	// translate changes any answer on its way back. Its error is the upstream's failure.
 	translate(d *download) error
+	// isDetour reports whether a redirect within the product leaves the price to the call
+	// that follows it, and so is free.
+	isDetour(redirect *http.Response) bool
 	// inspect reports whether the price can only follow the answer's body. Its error
 	// is the upstream's failure.
 	inspect(d *download) (priceFollows bool, err error)

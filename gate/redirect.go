@@ -8,13 +8,13 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
-// isDetour reports whether a redirect within the product leaves the price to the call that
-// follows it, and so is free. Among routes, one may instead come after the work and lead
-// to its result: See Other says so, and so does a target that costs less.
-func (x *exchange) isDetour(redirect *http.Response) bool {
-	t, routed := x.tariff.(*routeTariff)
+// isDetour is true of any redirect, unless the product has routes. Among those, one may
+// come after the work and lead to its result: See Other says so, and so does a target
+// that can cost less.
+func (t *routeTariff) isDetour(redirect *http.Response) bool {
+	p := t.order.product
 	switch {
-	case !routed || x.product.Routes == nil:
+	case p.Routes == nil:
 		return true
 	case redirect.StatusCode == http.StatusSeeOther:
 		return false
@@ -27,7 +27,7 @@ func (x *exchange) isDetour(redirect *http.Response) bool {
 	if err != nil {
 		return false
 	}
-	next, err := t.routes.Match(method, strings.TrimPrefix(sentPath(to), x.upstream.public.EscapedPath()))
+	next, err := t.routes.Match(method, strings.TrimPrefix(sentPath(to), p.upstream.public.EscapedPath()))
 	// Nothing is to be had at a target that is not sold.
-	return err != nil || next.Pricing.Ceiling() >= t.route.Pricing.Ceiling()
+	return err != nil || next.Pricing.Covers(t.route.Pricing)
 }

@@ -54,6 +54,8 @@ func TestWorkThatEndsInARedirectPaysItsOwnRoute(t *testing.T) {
 		{http.MethodGet, "/companies/1", "302", "/jobs/7", "3"},
 		{http.MethodGet, "/companies/1", "307", "/openapi.json", "3"},
 		{http.MethodPost, "/companies/1", "302", "/jobs/7", "3"},
+		{http.MethodPost, "/companies/1", "307", "/search", "3"},
+		{http.MethodPost, "/search", "308", "/search", "0"},
 		{http.MethodDelete, "/companies/1", "303", "/companies/1/report", "20"},
 	} {
 		got := c.Do(redirect.method, "/v1/closed"+redirect.from+"?Location="+redirect.to+"&status="+redirect.status, "")

@@ -124,6 +124,8 @@ func (t *toolTariff) translate(d *download) error {
 	return nil
 }
 
+func (*toolTariff) isDetour(*http.Response) bool { return true }
+
 // inspect waits for the first message. Most often that is the response, whose charge
 // can then be stated in a header.
 func (t *toolTariff) inspect(d *download) (priceFollows bool, _ error) {
