@@ -4,13 +4,13 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,12 +74,9 @@ func (o *Options) serve(c echo.Context, next echo.HandlerFunc) (route string, er
 	route = c.Path()
 	// A wildcard route carries someone else's addresses, and judges them itself.
 	wildcard := strings.HasSuffix(route, "*")
-	// Echo lets a route's last parameter be empty or run on over slashes.
-	loose := !wildcard && slices.ContainsFunc(c.ParamValues(), func(v string) bool { return v == "" || strings.Contains(v, "/") })
 	allow, wrongMethod := c.Get(echo.ContextKeyHeaderAllow).(string)
 	switch {
-	// With the wrong method, it tells no parameters.
-	case route == "" || loose || wrongMethod && strings.Contains(c.Request().URL.EscapedPath(), "//"):
+	case route == "" || !wildcard && !fillsRoute(c.Request().URL, route):
 		return "unrouted", envelope.New(envelope.NotFound, "There is no such path. Re-read %s, which lists every route.", o.SpecURL)
 	case wrongMethod:
 		allow = strings.TrimPrefix(allow, http.MethodOptions+", ")
@@ -89,6 +86,14 @@ func (o *Options) serve(c echo.Context, next echo.HandlerFunc) (route string, er
 		return route, envelope.Invalid("The path and query must be percent-encoded UTF-8, without NUL or a bare semicolon.")
 	}
 	return route, next(c)
+}
+
+// fillsRoute reports whether a path has one segment for each of its route's, and none of
+// them is empty. Echo lets a parameter be empty, and the last one run on over slashes.
+func fillsRoute(u *url.URL, route string) bool {
+	path := cmp.Or(u.RawPath, u.Path) // As Echo reads it.
+	return strings.Count(path, "/") == strings.Count(route, "/") && !strings.Contains(path, "//") &&
+		strings.HasSuffix(path, "/") == strings.HasSuffix(route, "/")
 }
 
 // isText reports whether PostgreSQL could store every part of an address.
