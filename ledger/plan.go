@@ -15,9 +15,8 @@ type request = batch.Call[*operation, Receipt]
 // plan is one round trip to a shard: the writes that seem right from what the node
 // knows, and the reads for all else.
 type plan struct {
-	// accepted has, for each of debits, the requests that it stands for, as a part of all.
-	accepted [][]*request
-	all      []*request
+	// accepted has the requests that debits stand for, in the same order.
+	accepted []*request
 	debits   debits
 	events   []eventRow
 	openings []openingRow
@@ -45,15 +44,19 @@ type debits struct {
 	accountIDs                               []string
 	credits, millionths, reserved, leastFree []int64
 	records                                  [][]byte
+	requests                                 [][]*request
 }
 
 func newDebits(most int) debits {
 	numbers := func() []int64 { return make([]int64, 0, most) }
-	return debits{make([]string, 0, most), numbers(), numbers(), numbers(), numbers(), make([][]byte, 0, most)}
+	return debits{make([]string, 0, most), numbers(), numbers(), numbers(), numbers(), make([][]byte, 0, most), make([][]*request, 0, most)}
 }
 
-func (d *debits) add(accountID string, price Price, reserved, leastFree int64, records []byte) {
-	d.accountIDs, d.records = append(d.accountIDs, accountID), append(d.records, records)
+func (d *debits) len() int { return len(d.accountIDs) }
+
+// add takes the requests of one account.
+func (d *debits) add(requests []*request, price Price, reserved, leastFree int64, records []byte) {
+	d.accountIDs, d.records, d.requests = append(d.accountIDs, requests[0].In.accountID), append(d.records, records), append(d.requests, requests)
 	d.credits, d.millionths = append(d.credits, price.Credits), append(d.millionths, price.Millionths)
 	d.reserved, d.leastFree = append(d.reserved, reserved), append(d.leastFree, leastFree)
 }
@@ -80,7 +83,7 @@ type (
 	}
 )
 
-func (p *plan) writes() bool { return len(p.accepted) > 0 || p.empty }
+func (p *plan) writes() bool { return p.debits.len() > 0 || p.empty }
 
 // newPlan decides requests on the wallets' word. It sorts them.
 func newPlan(requests []*request, wallets *wallets, now time.Time) *plan {
@@ -100,7 +103,7 @@ func newPlan(requests []*request, wallets *wallets, now time.Time) *plan {
 		return rank(a.In) - rank(b.In)
 	})
 
-	p := &plan{all: make([]*request, 0, len(requests)), accepted: make([][]*request, 0, len(requests)), debits: newDebits(len(requests))}
+	p := &plan{accepted: make([]*request, 0, len(requests)), debits: newDebits(len(requests))}
 	for len(requests) > 0 {
 		accountID, n := requests[0].In.accountID, 1
 		for n < len(requests) && requests[n].In.accountID == accountID {
@@ -124,7 +127,7 @@ func takesFreeCredits(r *request) bool { return r.In.action != check && r.In.nee
 
 func (p *plan) addAccount(requests []*request, known wallet, now time.Time) {
 	var (
-		first    = len(p.all)
+		first    = len(p.accepted)
 		records  pageWriter
 		total    Price
 		reserved int64
@@ -146,12 +149,12 @@ func (p *plan) addAccount(requests []*request, known wallet, now time.Time) {
 			p.partOf(op.bundle, now).row.Sealed, p.empty = true, true
 			continue
 		}
-		p.all, slack = append(p.all, r), min(slack, ownSlack)
+		p.accepted, slack = append(p.accepted, r), min(slack, ownSlack)
 		total, reserved = total.plus(op.price()), reserved+op.reserves()
 		receipt := op.apply(&known.funds)
 		p.addRows(op, receipt, now)
 		if op.bundle != nil {
-			p.partOf(op.bundle, now).add(op, len(p.accepted)+1, receipt.Credits, before-receipt.Remaining)
+			p.partOf(op.bundle, now).add(op, p.debits.len()+1, receipt.Credits, before-receipt.Remaining)
 		}
 		if op.call != nil {
 			entry := record{Call: *op.call, supplement: op.isSupplement()}
@@ -159,7 +162,7 @@ func (p *plan) addAccount(requests []*request, known wallet, now time.Time) {
 			records.add(&entry)
 		}
 	}
-	accepted := p.all[first:]
+	accepted := p.accepted[first:]
 	if len(accepted) == 0 {
 		return
 	}
@@ -169,8 +172,7 @@ func (p *plan) addAccount(requests []*request, known wallet, now time.Time) {
 	if slack != math.MaxInt64 {
 		leastFree = known.free() - slack
 	}
-	p.accepted = append(p.accepted, accepted)
-	p.debits.add(accountID, total, reserved, leastFree, records.page)
+	p.debits.add(accepted, total, reserved, leastFree, records.page)
 	if now.Before(known.contestedUntil) {
 		p.contested = append(p.contested, accountID)
 	}

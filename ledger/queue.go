@@ -72,7 +72,7 @@ func (q *queue) serve(ctx context.Context, pending []*request) {
 			}
 		case kind == writerRetired:
 			q.writer.retire()
-		case kind == lockTimeout && len(p.contested) < len(p.accepted):
+		case kind == lockTimeout && len(p.contested) < p.debits.len():
 			q.contest(p)
 		case kind == lockTimeout:
 			// It is an event or a reservation, or all of a shard that is being moved.
@@ -128,11 +128,11 @@ func (q *queue) concludeWrites(p *plan, result outcome) (again []*request) {
 		part.of.next, part.of.sealed = part.row.Number+1, part.row.Sealed
 	}
 	// Each debit's index in the result, from 1.
-	found := make([]int, len(p.accepted))
+	found := make([]int, p.debits.len())
 	for i, place := range result.applied {
 		found[place-1] = i + 1
 	}
-	for i, requests := range p.accepted {
+	for i, requests := range p.debits.requests {
 		accountID := p.debits.accountIDs[i]
 		switch at := found[i] - 1; {
 		case at >= 0:
