@@ -142,13 +142,17 @@ func Get(ctx context.Context, db postgres.Querier, intentID string) (Intent, err
 }
 
 // List returns an account's intents, newest first, from the one before
-// beforeIntentID or, if that is empty, from the top. Nothing comes before an
-// intent that is not the account's.
+// beforeIntentID or, if that is empty, from the top. That one must be the account's, or
+// the error is [ErrNoIntent].
 func List(ctx context.Context, db postgres.Querier, accountID, beforeIntentID string, limit int) ([]Intent, error) {
+	if beforeIntentID != "" {
+		if _, err := oneIntent(ctx, db, `SELECT `+intentColumns+` FROM billing.intents WHERE id = $1 AND account_id = $2`, beforeIntentID, accountID); err != nil {
+			return nil, err
+		}
+	}
 	intents, err := postgres.Select[Intent](ctx, db, `
 		SELECT `+intentColumns+` FROM billing.intents
-		WHERE account_id = $1 AND serial < CASE WHEN $2 = '' THEN 9223372036854775807
-			ELSE (SELECT serial FROM billing.intents WHERE id = $2 AND account_id = $1) END
+		WHERE account_id = $1 AND serial < coalesce((SELECT serial FROM billing.intents WHERE id = $2), 9223372036854775807)
 		ORDER BY serial DESC LIMIT $3`,
 		accountID, beforeIntentID, limit)
 	if err != nil {

@@ -37,10 +37,14 @@ func TestListPagesThroughOneAccountNewestFirst(t *testing.T) {
 	other := topupOrder
 	other.AccountID = "acct_2"
 	first, second, third, others := r.create(topupOrder), r.create(verificationOrder), r.create(topupOrder), r.create(other)
-	for before, want := range map[string][]string{"": {third, second}, second: {first}, first: nil, others: nil, "unknown": nil} {
+	for before, want := range map[string][]string{"": {third, second}, second: {first}, first: nil} {
 		page, err := List(t.Context(), r.pool, testAccount, before, 2)
 		require.NoError(t, err)
 		assert.Equal(t, want, ids(page), "before %q", before)
+	}
+	for _, before := range []string{others, "unknown"} {
+		_, err := List(t.Context(), r.pool, testAccount, before, 2)
+		assert.ErrorIs(t, err, ErrNoIntent, "before %q", before)
 	}
 }
 

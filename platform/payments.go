@@ -17,6 +17,9 @@ func (c *Core) ListPayments(ctx context.Context, p Principal, page apitypes.Page
 	}
 	size := DefaultPageSize.Of(page)
 	intents, err := billing.List(ctx, c.pool, p.accountID, page.Before, size+1)
+	if errors.Is(err, billing.ErrNoIntent) {
+		err = ErrBadCursor
+	}
 	if err != nil {
 		return list, err
 	}
