@@ -16,6 +16,9 @@ import (
 )
 
 const (
+	// maxSmallAnswer is the longest answer that is received before it is charged. If such an
+	// answer breaks off, the caller has seen nothing, and the call is free.
+	maxSmallAnswer = 32 << 10
 	// maxDrain bounds reading a stream for its price after the caller has left.
 	maxDrain = 15 * time.Minute
 	// A caller that has kept the upstream waiting for longer than maxStall in all may
@@ -37,10 +40,8 @@ type download struct {
 
 	// err is how the body ended, once it has.
 	err error
-	// first holds what was read before the answer was released, in one of copyBuffers.
-	// So many of its bytes have been passed on.
-	first  []byte
-	passed int
+	// first is what was read before the answer was released, and has not been passed on.
+	first []byte
 
 	// owing is set while the call's price waits for the trailer.
 	owing bool
@@ -65,17 +66,21 @@ func (x *exchange) newDownload(response *http.Response) *download {
 	return d
 }
 
-// awaitFirst waits for the first bytes, since a status with nothing after it is no
-// answer. It does not wait while the caller is still sending, who may be waiting for
-// the status, nor for a stream that only listens.
+// awaitFirst waits for all of an answer that declares a small length, and otherwise for
+// the first bytes, since a status with nothing after it is no answer. It does not wait
+// while the caller is still sending, who may be waiting for the status, nor for a stream
+// that only listens.
 func (d *download) awaitFirst() error {
 	if !d.isExpected() || d.exchange.upload.isOpen() || d.exchange.listening.Load() {
 		return nil
 	}
-	buf := copyBuffers.Get()
-	n, err := io.ReadAtLeast(readerFunc(d.fromUpstream), buf, 1)
-	if n == 0 && !errors.Is(err, io.EOF) {
-		copyBuffers.Put(buf)
+	least, most := 1, unsizedBuffer
+	if length := d.response.ContentLength; length > 0 && length <= maxSmallAnswer {
+		least, most = int(length), int(length)
+	}
+	buf := make([]byte, most)
+	n, err := io.ReadAtLeast(readerFunc(d.fromUpstream), buf, least)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return d.brokeOff(err)
 	}
 	d.first = buf[:n]
@@ -185,21 +190,12 @@ func (d *download) Read(p []byte) (n int, err error) {
 
 // readBody reads the upstream's answer from its beginning.
 func (d *download) readBody(p []byte) (int, error) {
-	if d.passed >= len(d.first) {
+	if len(d.first) == 0 {
 		return d.fromUpstream(p)
 	}
-	n := copy(p, d.first[d.passed:])
-	if d.passed += n; d.passed == len(d.first) {
-		d.dropFirst()
-	}
+	n := copy(p, d.first)
+	d.first = d.first[n:]
 	return n, nil
-}
-
-func (d *download) dropFirst() {
-	if d.first != nil {
-		copyBuffers.Put(d.first[:copyBufferBytes])
-		d.first = nil
-	}
 }
 
 // settle charges a stream that is owing, given the error that ended its count.
@@ -253,6 +249,5 @@ func (d *download) Close() error {
 		defer giveUp.Stop()
 		_, _ = io.Copy(io.Discard, d) // However it ends, Read has settled the bill.
 	}
-	d.dropFirst()
 	return d.body.Close()
 }

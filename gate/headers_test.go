@@ -124,8 +124,12 @@ func TestTheSellersTroubleIsAFree502(t *testing.T) {
 			obey(w, r)
 			return
 		}
-		if r.URL.Path == "/api/sized" {
-			w.Header().Set("Content-Length", "10")
+		switch r.URL.Path {
+		case "/api/sized":
+			w.Header().Set("Content-Length", "1000000")
+		case "/api/small":
+			w.Header().Set("Content-Length", "32768")
+			_, _ = w.Write(make([]byte, 32767))
 		}
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
@@ -133,7 +137,7 @@ func TestTheSellersTroubleIsAFree502(t *testing.T) {
 	inAMinute := url.QueryEscape(time.Now().Add(time.Minute).UTC().Format(http.TimeFormat))
 	for path, retryAfter := range map[string]int64{
 		"weather/x?status=401": 0, "weather/x?status=402": 0, "weather/x?status=503&Retry-After=120": 120, "weather/x?status=500&Retry-After=" + inAMinute: 60,
-		"weather/sized": 0, "weather/chunked": 0, "tokens/chunked": 0,
+		"weather/sized": 0, "weather/small": 0, "weather/chunked": 0, "tokens/chunked": 0,
 	} {
 		response := c.Get("/v1/" + path)
 		assert.InDelta(t, retryAfter, response.WantError(envelope.UpstreamError).RetryAfter, float64(retryAfter/2), path)
