@@ -57,7 +57,7 @@ func main() {
 func newParser(ctx context.Context, into *commands) *kong.Kong {
 	return kong.Must(into,
 		kong.Name("forumd"),
-		kong.Description("Sell an HTTP API to AI agents. Each FORUM_NAME can also be read from the file that FORUM_NAME_FILE names."),
+		kong.Description("Sell an HTTP API, a language model or an MCP server to AI agents. Each FORUM_NAME can also be read from the file that FORUM_NAME_FILE names."),
 		kong.DefaultEnvars("FORUM"),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.HelpOptions{Compact: true},

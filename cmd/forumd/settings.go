@@ -37,12 +37,12 @@ type settings struct {
 	WebhookURL    string `group:"Webhooks" name:"webhook-url" placeholder:"URL" help:"Where each account's events are posted."`
 	WebhookSecret string `group:"Webhooks" placeholder:"SECRET" help:"Signs them: whsec_ and 24 to 64 bytes in base64. To change it, give new,old for a while."`
 
-	SignupsPerDay      string `group:"Limits" placeholder:"N" help:"For each peer and each mailbox; 0 is off. Default: 20, and in dev 0."`
+	SignupsPerDay      string `group:"Limits" placeholder:"N" help:"For each network address and each mailbox; 0 is off. Default: 20, and in dev 0."`
 	FreeAccountsPerDay string `group:"Limits" placeholder:"N" help:"New accounts a day that are served without a card; 0 is off. Default: 200, and in dev 0."`
-	LoginsPerHour      string `group:"Limits" placeholder:"N" help:"Links that each peer can have mailed; 0 is off. Default: 60, and in dev 0."`
+	LoginsPerHour      string `group:"Limits" placeholder:"N" help:"Links that each network address can have mailed; 0 is off. Default: 60, and in dev 0."`
 	RateUntrusted      string `group:"Limits" default:"1200" help:"Gate calls a minute for an untrusted account on each node; 0 is off."`
 	RateVerified       string `group:"Limits" default:"60000" help:"The same for a verified account."`
-	BoardPeerWrites    string `group:"Limits" default:"1000" help:"Board writes a minute for each peer."`
+	BoardPeerWrites    string `group:"Limits" default:"1000" help:"Board writes a minute for each network address."`
 	BoardGlobalWrites  string `group:"Limits" default:"5000" help:"Board writes a minute in all."`
-	BoardBytesPerDay   string `group:"Limits" default:"1073741824" help:"Bytes that the anonymous board stores a day, shared out among peers; 0 is off."`
+	BoardBytesPerDay   string `group:"Limits" default:"1073741824" help:"Bytes that the anonymous board stores a day, shared out among network addresses; 0 is off."`
 }
