@@ -34,16 +34,20 @@ bench: build
 	go run ./bench $(BENCH)
 
 # Go's test cache does not know that the end-to-end tests build forumd.
+# Its packages are compiled first, or those tests and go test would each compile them at once.
 test:
+	go list -export ./cmd/forumd >/dev/null
 	go test -count 1 $(PACKAGES)
 
 test-race:
+	go list -export -race ./cmd/forumd >/dev/null
 	go test -count 1 -race $(PACKAGES)
 
 # Go fuzzes one target at a time. Each is found by its name, so that none is left out.
+# By default, shrinking one new input may take a whole minute.
 fuzz:
 	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | sort | while IFS=': ' read -r file _ target; do \
-		go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz "^$$target\$$" "$${file%/*}" || exit; \
+		go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz "^$$target\$$" "$${file%/*}" || exit; \
 	done
 
 # Needs pgbouncer, caddy, nginx, mailpit, and git with this repository's history.

@@ -17,6 +17,7 @@ import (
 
 	"forum.bot/forum/client"
 	"forum.bot/forum/internal/localpg"
+	"forum.bot/forum/internal/testkit/forumdtest"
 )
 
 // The tests and the examples share one forumd dev. It sells "weather" through the proxy
@@ -45,12 +46,15 @@ func run(ctx context.Context, m *testing.M) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	upstream := httptest.NewServer(http.HandlerFunc(weather))
 	defer upstream.Close()
-	binary, records := filepath.Join(dir, "forumd"), filepath.Join(dir, "contracts", "catalogue")
+	binary, err := forumdtest.Build(ctx, dir)
+	if err != nil {
+		return err
+	}
+	records := filepath.Join(dir, "contracts", "catalogue")
 	const record = `{"slug": %q, "title": "Test", "status": "active", "pricing": {"unit": "call", "credits": %d}, %s}`
 	err = errors.Join(os.MkdirAll(records, 0o700),
 		os.WriteFile(filepath.Join(records, "weather.json"), fmt.Appendf(nil, record, "weather", 400, `"fulfillment": "proxy", "upstream": {"url": "`+upstream.URL+`"}`), 0o600),
-		os.WriteFile(filepath.Join(records, "rows.json"), fmt.Appendf(nil, record, "rows", 2, `"fulfillment": "metered"`), 0o600),
-		exec.CommandContext(ctx, "go", "build", "-o", binary, "../cmd/forumd").Run())
+		os.WriteFile(filepath.Join(records, "rows.json"), fmt.Appendf(nil, record, "rows", 2, `"fulfillment": "metered"`), 0o600))
 	if err != nil {
 		return err
 	}
