@@ -122,6 +122,15 @@ func (n *node) pay(payment apitypes.Payment) {
 	n.Site.Post(payment.HostedURL, "").Want(http.StatusSeeOther)
 }
 
+// buy pays, and waits for the credits. They may come after the webhook's answer, if a
+// worker has begun to fetch the payment before the webhook could.
+func (n *node) buy(a platformtest.Account, payment apitypes.Payment) {
+	n.t.Helper()
+	before := a.Balance().Bought
+	n.pay(payment)
+	require.Eventually(n.t, func() bool { return a.Balance().Bought > before }, patience, 20*time.Millisecond)
+}
+
 // records returns the credits of each of an account's calls, by request id.
 func records(t *testing.T, pool *pgxpool.Pool, accountID string) map[string]int64 {
 	t.Helper()

@@ -42,8 +42,7 @@ func TestFaultBadNeighbours(t *testing.T) {
 	n := newDeployment(t, catalogue(t, sink, string(agentboard)), "SIGNUPS_PER_DAY=", "RATE_UNTRUSTED=", "RATE_VERIFIED=").node()
 	n.startUnread()
 	customer := n.signUp()
-	n.pay(customer.TopUp(5000))
-	require.Positive(t, customer.Balance().Bought)
+	n.buy(customer, customer.TopUp(5000))
 	thread := n.newThread()
 	n.Board.Post(thread, `{"text":"hello"}`).Want(http.StatusCreated)
 

@@ -31,7 +31,7 @@ func journey(n *node, nextMail func(to string) smtptest.Mail) (secrets []string)
 	a.Do(http.MethodDelete, "/v1/keys/"+rotated.KeyID, "").Want(http.StatusNoContent)
 	n.API.As(rotated.Secret).Get("/v1/account").WantError(envelope.KeyRevoked)
 
-	n.pay(a.TopUp(1000))
+	n.buy(a, a.TopUp(1000))
 	account := apitest.Decode[apitypes.AccountView](a.Get("/v1/account"))
 	assert.Equal(t, apitypes.Verified, account.Tier)
 	assert.EqualValues(t, 11_000, account.Entitlements.Budget.RemainingCredits)
@@ -75,7 +75,7 @@ func TestDevJourneyAndRestarts(t *testing.T) {
 		before, payment := a.Balance().Remaining, a.TopUp(1000)
 		end()
 		n.start()
-		n.pay(payment)
+		n.buy(a, payment)
 		assert.Equal(t, before+10_000, a.Balance().Remaining)
 	}
 	n.stop()

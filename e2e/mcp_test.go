@@ -19,6 +19,7 @@ import (
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/testkit/apitest"
 	"forum.bot/forum/internal/testkit/mcptest"
+	"forum.bot/forum/internal/testkit/platformtest"
 	"forum.bot/forum/platform"
 )
 
@@ -58,7 +59,7 @@ func TestMCPFromNothingToPaidCalls(t *testing.T) {
 	assert.Equal(t, overHTTP, wall)
 
 	agent = mcptest.Connect(t, n.API.URL, key)
-	n.pay(mcptest.Call[struct {
+	n.buy(platformtest.Account{Client: n.API.As(key)}, mcptest.Call[struct {
 		Intent apitypes.Payment `json:"intent"`
 	}](agent, "top_up", `{"amount_minor":1000,"idempotency_key":"first"}`).Intent)
 	assert.EqualValues(t, 10_400, mcptest.Call[apitypes.AccountView](agent, "get_account", `{}`).Entitlements.Budget.RemainingCredits)

@@ -219,7 +219,7 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 	answer := n.Gate.As(clean.run("product", "token", "counter")).Post("/service/v1/meter", `{"key":"`+a.Key.Secret+`"}`)
 	assert.True(t, apitest.Decode[metered](answer.Want(http.StatusOK)).Allowed)
 	a.Client = n.API.As(a.Key.Secret)
-	n.pay(a.TopUp(1000))
+	n.buy(a, a.TopUp(1000))
 	assert.EqualValues(t, 10_999, a.Balance().Remaining)
 }
 
@@ -228,7 +228,7 @@ func TestMetricsHaveWhatTheAlertsAndTheDocsName(t *testing.T) {
 	uncounted := byTheWord(proxied(t, "words", 1, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }))
 	n := newDeployment(t, catalogue(t, uncounted)).node().start()
 	a := n.signUp()
-	n.pay(a.TopUp(1000))
+	n.buy(a, a.TopUp(1000))
 	n.Gate.As(a.Key.Secret).Get("/v1/words/say").Want(http.StatusOK)
 	n.API.Get("/v1/account").WantError(envelope.InvalidKey)
 
