@@ -127,13 +127,8 @@ func TestACompressedBodyThatCannotBeCheckedIsRefused(t *testing.T) {
 
 func TestACompressedBodyStillFlowsBothWaysAtOnce(t *testing.T) {
 	c := newShop(t, func(w http.ResponseWriter, r *http.Request) {
-		control := http.NewResponseController(w)
-		_ = control.EnableFullDuplex()
-		text, err := gzip.NewReader(r.Body)
-		assert.NoError(t, err)
-		for lines := bufio.NewScanner(text); lines.Scan(); {
-			fmt.Fprintln(w, lines.Text())
-			_ = control.Flush()
+		if text, err := gzip.NewReader(r.Body); assert.NoError(t, err) {
+			echoLines(w, text)
 		}
 	}, 0).customer(5)
 	var packed bytes.Buffer

@@ -19,13 +19,10 @@ func countedRecord(pricing string) string {
 
 // take opens a stream, and reads so many bytes of it.
 func (c customer) take(path string, size int) io.ReadCloser {
-	t := c.shop.t
-	response, err := c.open(t.Context(), http.MethodGet, path, nil)
-	require.NoError(t, err)
-	t.Cleanup(func() { response.Body.Close() })
-	_, err = io.CopyN(io.Discard, response.Body, int64(size))
-	require.NoError(t, err)
-	return response.Body
+	body := c.begin(http.MethodGet, path, nil)
+	_, err := io.CopyN(io.Discard, body, int64(size))
+	require.NoError(c.shop.t, err)
+	return body
 }
 
 // awaitLeast has the gate renew its reservations until the account's would be charged

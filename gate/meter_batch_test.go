@@ -16,18 +16,12 @@ import (
 
 const batchPath = "/service/v1/meter/batch"
 
-func chargeOf(secret, fields string) string { return `{"key":"` + secret + `"` + fields + `}` }
-
 func batchOf(charges ...string) string { return `{"charges":[` + strings.Join(charges, ",") + `]}` }
 
 // meterBatch returns each result as [meter] does, and the ids of the records.
 func meterBatch(product *apitest.Client, body string) (outcomes, requestIDs []string) {
 	for _, r := range apitest.Decode[apitypes.MeterBatch](product.Post(batchPath, body).Want(http.StatusOK)).Results {
-		if !r.Allowed {
-			outcomes = append(outcomes, fmt.Sprint(r.Status, " ", r.Error.Code))
-			continue
-		}
-		if outcomes = append(outcomes, fmt.Sprint(r.CreditsCharged, r.RemainingCredits)); r.RequestID != "" {
+		if outcomes = append(outcomes, outcomeOf(r)); r.Allowed && r.RequestID != "" {
 			requestIDs = append(requestIDs, r.RequestID)
 		}
 	}

@@ -23,19 +23,20 @@ func (s *shop) product(slug string, revokeEarlier bool) *apitest.Client {
 	return s.As(token)
 }
 
-// meter sends the key and more fields, and returns "charged remaining" or the refusal's status and code.
-func meter(product *apitest.Client, secret, fields string) string {
-	answer := apitest.Decode[struct {
-		Allowed   bool           `json:"allowed"`
-		Charged   int64          `json:"credits_charged"`
-		Remaining int64          `json:"remaining_credits"`
-		Status    int            `json:"status"`
-		Error     apitypes.Error `json:"error"`
-	}](product.Post("/service/v1/meter", `{"key":"`+secret+`"`+fields+`}`).Want(http.StatusOK))
-	if answer.Allowed {
-		return fmt.Sprint(answer.Charged, answer.Remaining)
+// chargeOf returns a body for the meter: the key, and more fields.
+func chargeOf(secret, fields string) string { return `{"key":"` + secret + `"` + fields + `}` }
+
+// outcomeOf returns "charged remaining", or the refusal's status and code.
+func outcomeOf(r apitypes.MeterResult) string {
+	if r.Allowed {
+		return fmt.Sprint(r.CreditsCharged, r.RemainingCredits)
 	}
-	return fmt.Sprint(answer.Status, " ", answer.Error.Code)
+	return fmt.Sprint(r.Status, " ", r.Error.Code)
+}
+
+// meter makes a charge, and returns its outcome.
+func meter(product *apitest.Client, secret, fields string) string {
+	return outcomeOf(apitest.Decode[apitypes.MeterResult](product.Post("/service/v1/meter", chargeOf(secret, fields)).Want(http.StatusOK)))
 }
 
 func TestMeter(t *testing.T) {
@@ -52,7 +53,7 @@ func TestMeter(t *testing.T) {
 	} {
 		require.Equal(t, step.want, meter(own, c.secret, step.fields), step.fields)
 	}
-	own.Post("/service/v1/meter", `{"key":"`+c.secret+`","units":3,"event_id":"a"}`).WantError(envelope.InvalidParams)
+	own.Post("/service/v1/meter", chargeOf(c.secret, `,"units":3,"event_id":"a"`)).WantError(envelope.InvalidParams)
 	assert.Equal(t, "300 -302", meter(s.product("tokens", false), " "+c.secret, `,"units":5000,"event_id":"a","served":true`))
 	assert.Equal(t, "403 verification_required", meter(s.product("vip", false), c.secret, `,"units":0`))
 	assert.Equal(t, "401 invalid_key", meter(own, c.secret[1:], `,"served":true`))
@@ -71,11 +72,11 @@ func TestMeterRefusesAMistakenBody(t *testing.T) {
 		`"units":null`:  "units must be a whole number",
 		`"event_id":""`: "event_id", `"event_id":"` + strings.Repeat("x", 256) + `"`: "event_id", `"served":"yes"`: "true or false",
 	} {
-		assert.Contains(t, own.Post("/service/v1/meter", `{"key":"`+c.secret+`",`+fields+`}`).WantError(envelope.InvalidParams).Message, cause)
+		assert.Contains(t, own.Post("/service/v1/meter", chargeOf(c.secret, ","+fields)).WantError(envelope.InvalidParams).Message, cause)
 	}
 	assert.Equal(t, "4 6", meter(own, c.secret, `,"units":2.0,"event_id":"a\u0000b"`))
 
-	dear := s.product("dear", false).Post("/service/v1/meter", `{"key":"`+c.secret+`","units":1000001,"served":true}`)
+	dear := s.product("dear", false).Post("/service/v1/meter", chargeOf(c.secret, `,"units":1000001,"served":true`))
 	assert.Contains(t, dear.WantError(envelope.InvalidParams).Message, "at most 1000000000000")
 }
 

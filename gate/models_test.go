@@ -52,14 +52,11 @@ func send(w http.ResponseWriter, events string) {
 
 // beginStream returns once a stream's first event has come.
 func (c customer) beginStream(path string) (*bufio.Reader, io.Closer) {
-	t := c.shop.t
-	response, err := c.open(t.Context(), http.MethodPost, path, strings.NewReader(hello+`, "stream": true}`))
-	require.NoError(t, err)
-	t.Cleanup(func() { response.Body.Close() })
-	events := bufio.NewReader(response.Body)
-	_, err = events.Discard(len(word))
-	require.NoError(t, err)
-	return events, response.Body
+	body := c.begin(http.MethodPost, path, strings.NewReader(hello+`, "stream": true}`))
+	events := bufio.NewReader(body)
+	_, err := events.Discard(len(word))
+	require.NoError(c.shop.t, err)
+	return events, body
 }
 
 func TestEveryEndpointIsChargedWhatItReports(t *testing.T) {

@@ -347,7 +347,7 @@ func TestAGateWhoseLeaseHasLapsedChargesNothing(t *testing.T) {
 	s = s.anotherGate(records)
 	c := s.customer(1000)
 	c.Get("/v1/weather/x").WantError(envelope.Unavailable)
-	s.product("own", false).Post("/service/v1/meter", `{"key":"`+c.secret+`"}`).WantError(envelope.Unavailable)
+	s.product("own", false).Post("/service/v1/meter", chargeOf(c.secret, "")).WantError(envelope.Unavailable)
 }
 
 func TestACallInFlightKeepsItsPriceAndItsSlot(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 )
 
 func reserve(product *apitest.Client, secret, fields string) apitypes.Reservation {
-	return apitest.Decode[apitypes.Reservation](product.Post("/service/v1/reservations", `{"key":"`+secret+`"`+fields+`}`).Want(http.StatusOK))
+	return apitest.Decode[apitypes.Reservation](product.Post("/service/v1/reservations", chargeOf(secret, fields)).Want(http.StatusOK))
 }
 
 func settle(product *apitest.Client, r apitypes.Reservation, units string) *apitest.Response {
@@ -34,7 +34,7 @@ func TestReserveThenSettle(t *testing.T) {
 	assert.EqualValues(t, 80, r.CreditsReserved)
 	assert.WithinDuration(t, time.Now().Add(10*time.Minute), r.ExpiresAt, patience)
 	assert.Equal(t, r, reserve(own, c.secret, `,"units":40,"event_id":"job"`))
-	own.Post("/service/v1/meter", `{"key":"`+c.secret+`","units":40,"event_id":"job"}`).WantError(envelope.InvalidParams)
+	own.Post("/service/v1/meter", chargeOf(c.secret, `,"units":40,"event_id":"job"`)).WantError(envelope.InvalidParams)
 	assert.Equal(t, apitypes.Balance{Granted: 100, Remaining: 100, Reserved: 80}, c.balance())
 
 	assert.Equal(t, "429 rate_limited", meter(own, c.secret, `,"units":11`))
@@ -86,7 +86,7 @@ func TestReservationsRefuseAMistakenBody(t *testing.T) {
 	for fields, cause := range map[string]string{
 		`"units":0`: "units must be 1", `"expires_in_seconds":0`: "expires_in_seconds", `"expires_in_seconds":86401`: "expires_in_seconds", `"served":true`: "served",
 	} {
-		assert.Contains(t, own.Post("/service/v1/reservations", `{"key":"`+c.secret+`",`+fields+`}`).WantError(envelope.InvalidParams).Message, cause)
+		assert.Contains(t, own.Post("/service/v1/reservations", chargeOf(c.secret, ","+fields)).WantError(envelope.InvalidParams).Message, cause)
 	}
 	r := reserve(own, c.secret, "")
 	for _, units := range []string{"null", "-1", "1.5", `"1"`} {

@@ -28,6 +28,16 @@ func (c customer) open(ctx context.Context, method, path string, body io.Reader)
 	return apitest.HTTP.Do(request)
 }
 
+// begin opens a call that must be answered, and returns its body. It hangs up when the test ends.
+func (c customer) begin(method, path string, body io.Reader) io.ReadCloser {
+	t := c.shop.t
+	t.Helper()
+	response, err := c.open(t.Context(), method, path, body)
+	require.NoError(t, err)
+	t.Cleanup(func() { response.Body.Close() })
+	return response.Body
+}
+
 // tokenStream sends a line, waits to be told to go on, sends many more and
 // reports 95 units in a trailer.
 func tokenStream(proceed <-chan struct{}) http.HandlerFunc {
@@ -75,16 +85,14 @@ func TestHangingUpDoesNotAvoidTheCharge(t *testing.T) {
 		<-proceed
 	}, 0)
 	midStream, beforeHeaders := s.customer(100), s.customer(100)
-	response, err := midStream.open(t.Context(), http.MethodGet, "/v1/tokens/chat", nil)
-	require.NoError(t, err)
-	require.NoError(t, response.Body.Close())
+	require.NoError(t, midStream.begin(http.MethodGet, "/v1/tokens/chat", nil).Close())
 
 	ctx, hangUp := context.WithCancel(t.Context())
 	go func() {
 		<-arrived
 		hangUp()
 	}()
-	_, err = beforeHeaders.open(ctx, http.MethodGet, "/v1/weather/x", nil) //nolint:bodyclose // There is none.
+	_, err := beforeHeaders.open(ctx, http.MethodGet, "/v1/weather/x", nil) //nolint:bodyclose // There is none.
 	require.ErrorIs(t, err, context.Canceled)
 
 	close(proceed)
@@ -125,9 +133,7 @@ func TestSilenceBreaksAStreamVisibly(t *testing.T) {
 
 func TestAStreamThatIsLeftAndNeverEndsPaysWhatWasReserved(t *testing.T) {
 	c := newShop(t, halfAnswer, 0).customer(1000)
-	response, err := c.open(t.Context(), http.MethodGet, "/v1/brisk/x", nil)
-	require.NoError(t, err)
-	require.NoError(t, response.Body.Close())
+	require.NoError(t, c.begin(http.MethodGet, "/v1/brisk/x", nil).Close())
 	assert.EqualValues(t, 300, c.charged())
 	assert.True(t, c.calls()[0].Estimated)
 }
@@ -178,12 +184,8 @@ func TestACutStreamPaysForWhatIsKnown(t *testing.T) {
 		}
 	}, 0)
 	stayed, left, waiting := s.customer(1000), s.customer(1000), s.customer(1000)
-	stream, err := stayed.open(t.Context(), http.MethodGet, "/v1/tokens/x", nil)
-	require.NoError(t, err)
-	defer stream.Body.Close()
-	abandoned, err := left.open(t.Context(), http.MethodGet, "/v1/tokens/endless", nil)
-	require.NoError(t, err)
-	require.NoError(t, abandoned.Body.Close())
+	stayed.begin(http.MethodGet, "/v1/tokens/x", nil)
+	require.NoError(t, left.begin(http.MethodGet, "/v1/tokens/endless", nil).Close())
 	<-arrived
 	var call sync.WaitGroup
 	call.Go(func() { waiting.Get("/v1/tokens/unanswered").WantError(envelope.Unavailable) })
@@ -197,44 +199,39 @@ func TestACutStreamPaysForWhatIsKnown(t *testing.T) {
 func TestBlockingEndsAnAccountsCalls(t *testing.T) {
 	s := newShop(t, halfAnswer, 0)
 	blocked, rotated := s.customer(1000), s.customer(1000)
-	stream, err := blocked.open(t.Context(), http.MethodGet, "/v1/tokens/x", nil)
-	require.NoError(t, err)
-	defer stream.Body.Close()
-	other, err := rotated.open(t.Context(), http.MethodGet, "/v1/tokens/x", nil)
-	require.NoError(t, err)
+	stream := blocked.begin(http.MethodGet, "/v1/tokens/x", nil)
+	rotated.begin(http.MethodGet, "/v1/tokens/x", nil)
 	trickle := blocked.dial("POST /v1/weather/x", "Content-Length: 100\r\nExpect: 100-continue", "")
-	assert.Equal(t, http.StatusContinue, trickle.answer().StatusCode) //nolint:bodyclose // The connection is closed instead.
+	assert.Equal(t, http.StatusContinue, trickle.status())
 
 	rotated.revoke()
 	blocked.setStanding(entitlement.Standing{Tier: apitypes.Untrusted, Blocked: true})
-	assert.Equal(t, http.StatusForbidden, trickle.answer().StatusCode) //nolint:bodyclose // Likewise.
-	_, err = io.Copy(io.Discard, stream.Body)
+	assert.Equal(t, http.StatusForbidden, trickle.status())
+	_, err := io.Copy(io.Discard, stream)
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 	assert.EqualValues(t, 1, blocked.charged())
 
 	assert.EqualValues(t, 300, rotated.balance().Reserved, "a revoked key may finish")
 	s.gate.CutCalls(t.Context())
-	other.Body.Close()
+}
+
+// echoLines sends back each line of a body as soon as it has come.
+func echoLines(w http.ResponseWriter, body io.Reader) {
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex()
+	for lines := bufio.NewScanner(body); lines.Scan(); {
+		fmt.Fprintln(w, lines.Text())
+		_ = control.Flush()
+	}
 }
 
 func TestBodiesFlowBothWaysAtOnce(t *testing.T) {
-	c := newShop(t, func(w http.ResponseWriter, r *http.Request) {
-		control := http.NewResponseController(w)
-		_ = control.EnableFullDuplex()
-		for lines := bufio.NewScanner(r.Body); lines.Scan(); {
-			fmt.Fprintln(w, lines.Text())
-			_ = control.Flush()
-		}
-	}, 0).customer(5)
+	c := newShop(t, func(w http.ResponseWriter, r *http.Request) { echoLines(w, r.Body) }, 0).customer(5)
 	body, send := io.Pipe()
 	go fmt.Fprintln(send, "one")
-	response, err := c.open(t.Context(), http.MethodPost, "/v1/weather/echo", body)
-	require.NoError(t, err)
-	defer response.Body.Close()
+	answer := c.begin(http.MethodPost, "/v1/weather/echo", body)
 
 	fmt.Fprintln(send, "two")
 	require.NoError(t, send.Close())
-	echoed, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	assert.Equal(t, "one\ntwo\n", string(echoed))
+	assert.Equal(t, "one\ntwo\n", rest(t, answer))
 }

@@ -1,7 +1,6 @@
 package gate_test
 
 import (
-	"fmt"
 	"net/http"
 	"strconv"
 	"testing"
@@ -53,7 +52,7 @@ func TestEveryNodesCallsAreInTheStatistics(t *testing.T) {
 		node.customer(0).Get("/v1/tallied/200").Want(http.StatusPaymentRequired)
 		product := node.product("tallied-meter", false)
 		for _, rest := range []string{`, "event_id": "a"`, `, "event_id": "a"`, `, "units": 0`, `, "units": 1000000`} {
-			product.Post("/service/v1/meter", fmt.Sprintf(`{"key": %q%s}`, c.secret, rest)).Want(http.StatusOK)
+			product.Post("/service/v1/meter", chargeOf(c.secret, rest)).Want(http.StatusOK)
 		}
 	}
 

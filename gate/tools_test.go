@@ -351,10 +351,7 @@ func TestALongResultThatIsCutCostsOnlyIfItsCallerHeldItBack(t *testing.T) {
 	stall := sync.OnceFunc(func() { s.stall(); close(stalled) })
 	call.Go(func() { stalling.watch(http.MethodPost, "/v1/tools", searchCall, func([]byte) { stall() }) })
 	<-stalled
-	response, err := reading.open(t.Context(), http.MethodPost, "/v1/tools", strings.NewReader(searchCall))
-	require.NoError(t, err)
-	defer response.Body.Close()
-	_, err = io.CopyN(io.Discard, response.Body, 33<<20-4096)
+	_, err := io.CopyN(io.Discard, reading.begin(http.MethodPost, "/v1/tools", strings.NewReader(searchCall)), 33<<20-4096)
 	require.NoError(t, err)
 
 	// With a context that has ended, it cuts them and does not wait.

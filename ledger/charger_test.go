@@ -333,13 +333,13 @@ func (b *book) run(node *ledger.Charger) {
 func TestASettlementIsRepeatedUntilItLands(t *testing.T) {
 	b := newBook(t)
 	node, link := b.linkedNode()
-	b.run(node)
 	call := b.call(b.open(100), 25)
 	hold, _, err := node.Hold(call.Subject, ledger.Quote{Need: 1, Reserve: 30, Least: 1})
 	require.NoError(t, err)
 
 	setPatience(node, func(p *ledger.Patience) { p.Batch = moment })
 	link.SetDown(true)
+	b.run(node)
 	settled := make(chan ledger.Receipt)
 	go func() {
 		receipt, err := hold.SettleDelivered(call)

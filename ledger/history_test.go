@@ -10,7 +10,6 @@ import (
 	"pgregory.net/rapid"
 
 	"forum.bot/forum/apitypes"
-	"forum.bot/forum/internal/postgres"
 	"forum.bot/forum/internal/requestid"
 	"forum.bot/forum/internal/testkit/proptest"
 	"forum.bot/forum/ledger"
@@ -38,10 +37,7 @@ func TestWhatIsKeptOfThePastIsNeverStale(t *testing.T) {
 				charge := &ledger.Charge{AccountID: account, Granted: c.Price.Credits, Call: apitypes.Call{
 					RequestID: c.RequestID.String(), At: c.RequestID.Time(), KeyID: c.KeyID, Product: c.Product, Outcome: c.Outcome, Credits: c.Price.Credits,
 				}}
-				require.NoError(t, postgres.InTx(context.Background(), b.pool, func(tx *postgres.Tx) error {
-					_, err := b.Refund(context.Background(), tx, charge, "test", b.clock.Now())
-					return err
-				}))
+				require.True(t, b.refundCharge(charge))
 				want[c.KeyID[4]-'a'].Credits -= c.Price.Credits
 			default:
 				c, i := b.call(account, rapid.Int64Range(1, 9).Draw(t, "credits")), rapid.IntRange(0, 2).Draw(t, "key")

@@ -14,10 +14,14 @@ import (
 	"forum.bot/forum/ledger"
 )
 
-func (b *book) refund(id requestid.ID) (refunded bool) {
+func (b *book) refund(id requestid.ID) bool {
 	charge, err := b.FindCharge(b.t.Context(), id)
 	require.NoError(b.t, err)
 	require.NotNil(b.t, charge)
+	return b.refundCharge(charge)
+}
+
+func (b *book) refundCharge(charge *ledger.Charge) (refunded bool) {
 	require.NoError(b.t, postgres.InTx(b.t.Context(), b.pool, func(tx *postgres.Tx) (err error) {
 		refunded, err = b.Refund(b.t.Context(), tx, charge, "It timed out.", b.clock.Now())
 		return err
