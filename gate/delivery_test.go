@@ -63,7 +63,7 @@ func TestAStreamWithoutItsCountPaysForTheUnitsThatWereDelivered(t *testing.T) {
 	}
 	customers["bytes/"].awaitLeast(want["bytes/"])
 
-	s.gate.CutCalls(t.Context())
+	s.cutEndless()
 	for path, c := range customers {
 		assert.Equal(t, want[path], c.charged(), path)
 		assert.True(t, c.calls()[0].Estimated)
@@ -78,7 +78,7 @@ func TestAModelsStreamRaisesWhatItsReservationOwes(t *testing.T) {
 	c := s.customer(10_000)
 	c.beginStream(chatPath)
 	c.awaitLeast(streamTokens + 2*5)
-	s.gate.CutCalls(t.Context())
+	s.cutEndless()
 	assert.EqualValues(t, streamTokens+2*5, c.charged())
 }
 

@@ -90,7 +90,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Gate, error) 
 		rates:        newRates(), peerRates: newRates(),
 		bodies:         slots.New(maxBodiesBytes, 0),
 		charger:        book.NewCharger(config.Now),
-		inFlight:       inFlight{calls: map[*exchange]struct{}{}},
+		inFlight:       inFlight{calls: map[*exchange]struct{}{}, afterCut: afterCut},
 		closedSessions: newClosedSessions(pool),
 		tallies:        tallies{bySlug: map[string]*tally{}},
 	}

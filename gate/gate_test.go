@@ -341,6 +341,12 @@ func (s *shop) loseDatabase() (restore func()) {
 // forgive has the gate trust the database again soon after a write has succeeded.
 func (s *shop) forgive() { s.setPatience(func(p *ledger.Patience) { p.Calm = moment }) }
 
+// cutEndless cuts calls whose upstreams will send no more, which is not worth waiting for.
+func (s *shop) cutEndless() {
+	s.gate.SetAfterCut(moment)
+	s.gate.CutCalls(s.t.Context())
+}
+
 func (s *shop) eventually(condition func() bool) {
 	s.t.Helper()
 	require.Eventually(s.t, condition, patience, 10*time.Millisecond)

@@ -23,6 +23,8 @@ const (
 type inFlight struct {
 	mu    sync.Mutex
 	calls map[*exchange]struct{}
+	// afterCut is the constant, except in tests.
+	afterCut time.Duration
 }
 
 func (f *inFlight) add(x *exchange) {
@@ -66,7 +68,7 @@ func (g *Gate) cutBlocked(ctx context.Context) error {
 			return
 		}
 		if key := keys[x.key.KeyID]; key != nil && (key.Blocked || key.State == entitlement.Blocked) {
-			x.cut(envelope.From(entitlement.BlockedError(g.Links.Support)))
+			x.cut(envelope.From(entitlement.BlockedError(g.Links.Support)), g.inFlight.afterCut)
 		} else if key != nil && key.State == entitlement.Revoked {
 			x.stopListening()
 		}
@@ -79,14 +81,14 @@ func (g *Gate) cutBlocked(ctx context.Context) error {
 // connections, which would look as if the callers had left.
 func (g *Gate) CutCalls(ctx context.Context) {
 	stopping := envelope.Busy("The node is stopping. The call was not charged.", nil)
-	for g.inFlight.each(func(x *exchange) { x.cut(stopping) }) > 0 && ctx.Err() == nil {
+	for g.inFlight.each(func(x *exchange) { x.cut(stopping, g.inFlight.afterCut) }) > 0 && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
 
 // cut ends the call from outside, and may be repeated. If nothing has been passed on
 // yet, the caller gets the refusal.
-func (x *exchange) cut(refusal *envelope.Error) {
+func (x *exchange) cut(refusal *envelope.Error, readOnFor time.Duration) {
 	defer x.caller.interrupt()
 	if x.wasCut.Swap(true) {
 		return
@@ -98,7 +100,7 @@ func (x *exchange) cut(refusal *envelope.Error) {
 		x.cutOff.Store(true)
 	}
 	if x.readsOn.Load() {
-		time.AfterFunc(afterCut, func() { x.abort(cause) })
+		time.AfterFunc(readOnFor, func() { x.abort(cause) })
 	} else {
 		x.abort(cause)
 	}

@@ -145,7 +145,7 @@ func TestAStreamPassesLiveAndItsEndWaitsForTheCommit(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "data: [DONE]\n", last)
 	assert.Equal(t, apitypes.Balance{Granted: streamTokens, Remaining: streamTokens - 5 - 2*9}, c.balance())
-	c.shop.gate.CutCalls(t.Context())
+	c.shop.cutEndless()
 }
 
 func TestAStreamThatIsLeftPaysWhatItUsed(t *testing.T) {
@@ -176,7 +176,7 @@ func TestAStreamThatNeverEnds(t *testing.T) {
 	assert.Equal(t, reserved, leaves.charged())
 
 	stays.beginStream(chatPath)
-	s.gate.CutCalls(t.Context())
+	s.cutEndless()
 	assert.EqualValues(t, streamTokens+2*1, stays.charged(), "the estimate of the input, and of the word delivered")
 	assert.True(t, stays.calls()[0].Estimated)
 }

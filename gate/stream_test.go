@@ -191,13 +191,14 @@ func TestACutStreamPaysForWhatIsKnown(t *testing.T) {
 	call.Go(func() { waiting.Get("/v1/tokens/unanswered").WantError(envelope.Unavailable) })
 	<-arrived
 
-	s.gate.CutCalls(t.Context())
+	s.cutEndless()
 	assert.Equal(t, []int64{999, 700, 1000}, []int64{stayed.remaining(), left.remaining(), waiting.remaining()})
 	call.Wait()
 }
 
 func TestBlockingEndsAnAccountsCalls(t *testing.T) {
 	s := newShop(t, halfAnswer, 0)
+	s.gate.SetAfterCut(moment)
 	blocked, rotated := s.customer(1000), s.customer(1000)
 	stream := blocked.begin(http.MethodGet, "/v1/tokens/x", nil)
 	rotated.begin(http.MethodGet, "/v1/tokens/x", nil)

@@ -345,6 +345,7 @@ func TestALongResultThatIsCutCostsOnlyIfItsCallerHeldItBack(t *testing.T) {
 		<-wasCut
 		fmt.Fprintf(w, `"},"id":%s}`, request.ID)
 	}, 0)
+	s.gate.SetAfterCut(patience)
 	var call sync.WaitGroup
 	defer call.Wait()
 	stalling, reading, stalled := s.customer(100), s.customer(100), make(chan struct{})
