@@ -42,7 +42,7 @@ var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
 // readWhole returns the transcript of a stream by the rules of the HTML standard, except
 // that it drops any bytes of a byte order mark at the start, as a scanner does.
 func readWhole(stream string) string {
-	for stream != "" && strings.Contains("\ufeff", stream[:1]) {
+	for stream != "" && slices.Contains([]byte("\ufeff"), stream[0]) {
 		stream = stream[1:]
 	}
 	var transcript strings.Builder
