@@ -14,13 +14,7 @@ import (
 	"forum.bot/forum/internal/postgres"
 )
 
-const (
-	bare        = "Bare net/http handler"
-	plainProxy  = "Plain httputil.ReverseProxy"
-	proxiedCall = "Proxied and charged call"
-
-	messageText = "Taking the next item in the queue. I will report back here when the tests have run."
-)
+const messageText = "Taking the next item in the queue. I will report back here when the tests have run."
 
 // benchCase is one kind of work.
 type benchCase struct {
@@ -43,9 +37,9 @@ type benchCase struct {
 	tally string
 	// stores is a pattern for the ledger's tables whose growth is reported.
 	stores string
-	// target is the least share of against, which is bare by default.
+	// target is the least share of the yardstick that the case is measured against.
 	target  float64
-	against string
+	against *benchCase
 }
 
 func (c benchCase) isSQL() bool { return c.requests == nil && c.prepare == nil && c.work == nil }
@@ -82,13 +76,6 @@ func asEach(callers []caller, template request) []request {
 	})
 }
 
-func (r *rig) yardsticks() []benchCase {
-	return []benchCase{
-		{name: bare, baseURL: r.bare, requests: []request{{path: "/"}}, want: "ok"},
-		{name: plainProxy, baseURL: r.plainProxy, requests: []request{{path: "/"}}, want: "ok"},
-	}
-}
-
 func (r *rig) targetCases() []benchCase {
 	one, busy := r.callers[:1], r.callers[:busyCallers]
 	meter := func(name string, callers []caller, fields, stores string, target float64) benchCase {
@@ -106,7 +93,7 @@ func (r *rig) targetCases() []benchCase {
 	}
 	signup := request{path: "/v1/accounts", headers: idempotent, body: `{"identity":{"type":"email","email":"` + unique + `@example.com"},"tos_version":"2026-08-24-draft.1"}`}
 	return []benchCase{
-		{name: proxiedCall, baseURL: r.gate, requests: asEach(busy, request{path: "/v1/proxied/"}), want: "ok", tally: creditsSpent, stores: callRecords, target: 0.9, against: plainProxy},
+		{name: "Proxied and charged call", baseURL: r.gate, requests: asEach(busy, request{path: "/v1/proxied/"}), want: "ok", tally: creditsSpent, stores: callRecords, target: 0.9, against: yardstick(r.plainProxy, request{path: "/"}, "ok")},
 		meter("Meter, one key", one, `"units":1`, callRecords, 0.45),
 		meter("Meter, 1,000 accounts", busy, `"units":1`, callRecords, 0.45),
 		meter("Meter with event_id, one key", one, `"event_id":"`+unique+`"`, eventsAndCalls, 0.25),

@@ -22,7 +22,7 @@ var script []byte
 // result is one run of one case.
 type result struct {
 	answered, shed       int64
-	rate                 float64
+	rate, yardstickRate  float64
 	p50Millis, p99Millis float64
 	residentMB           float64
 	bytesEach            float64

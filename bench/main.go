@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,8 @@ type options struct {
 	Suite        string         `enum:"targets,others,all,desk" default:"targets" help:"The cases with a speed target, the others, or all. Or, on data of its own, the seller's desk."`
 	Only         *regexp.Regexp `help:"Run only the cases whose names match." placeholder:"REGEXP"`
 	Connections  []int          `default:"64" help:"Open connections, each with one request at a time."`
-	Duration     time.Duration  `default:"10s" help:"The length of one run."`
-	Rounds       int            `default:"3" help:"Runs of each case, of which the median is shown."`
+	Duration     time.Duration  `default:"3s" help:"The length of one run."`
+	Rounds       int            `default:"5" help:"Runs of each case, of which the median is shown."`
 	Accounts     int            `default:"100000" help:"Accounts to seed, with ten transfers and one board message for each."`
 	Delay        time.Duration  `help:"Added to everything that the server sends to PostgreSQL."`
 	HoldSnapshot bool           `help:"Keep a snapshot open throughout, as a backup does."`
@@ -71,12 +72,15 @@ func run(ctx context.Context, o *options) (err error) {
 	return nil
 }
 
-// measureAll runs every case once in each round, so that a case and its
-// yardstick meet the same drift of the machine.
+// measureAll runs every case once in each round. The machine's speed drifts within
+// seconds, so a case that has a yardstick comes straight after a run of that.
 func (r *rig) measureAll(ctx context.Context) error {
 	var cases []benchCase
 	if r.Suite != "others" {
 		cases = slices.Concat(r.productCases(), r.toolCases(), r.clientCases(), r.targetCases())
+		for i := range cases {
+			cases[i].against = cmp.Or(cases[i].against, yardstick(r.bare, request{path: "/"}, "ok"))
+		}
 	}
 	if r.Suite != "targets" {
 		cases = append(cases, slices.Concat(r.otherCases(), r.ledgerCases())...)
@@ -89,15 +93,11 @@ func (r *rig) measureAll(ctx context.Context) error {
 			cases[i].stores = ""
 		}
 	}
-	yardsticks := slices.DeleteFunc(slices.Concat(r.yardsticks(), r.productYardsticks(), r.toolYardsticks()), func(y benchCase) bool {
-		return y.name != bare && !slices.ContainsFunc(cases, func(c benchCase) bool { return c.against == y.name })
-	})
-	cases = append(yardsticks, cases...)
 	for _, connections := range r.Connections {
 		results := map[string][]result{}
 		for round := range r.Rounds {
 			for _, c := range cases {
-				got, err := r.measure(ctx, c, connections)
+				got, err := r.measureShare(ctx, c, connections)
 				if err != nil {
 					return fmt.Errorf("%s: %w", c.name, err)
 				}

@@ -16,6 +16,23 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// measureShare runs a case's yardstick, if it has one, and then the case.
+func (r *rig) measureShare(ctx context.Context, c benchCase, connections int) (result, error) {
+	var yardstick result
+	if c.against != nil {
+		var err error
+		if yardstick, err = r.wrk(ctx, *c.against, connections, r.Duration); err != nil {
+			return yardstick, err
+		}
+		if err := c.against.sample(ctx, 0); err != nil || yardstick.shed > 0 {
+			return yardstick, errors.Join(errors.New("its yardstick failed"), err)
+		}
+	}
+	got, err := r.measure(ctx, c, connections)
+	got.yardstickRate = yardstick.rate
+	return got, err
+}
+
 // measure runs a case once, and fails unless its answers and the books are right.
 func (r *rig) measure(ctx context.Context, c benchCase, connections int) (got result, err error) {
 	if c.prepare != nil {
@@ -53,9 +70,6 @@ func (r *rig) measure(ctx context.Context, c benchCase, connections int) (got re
 func (r *rig) drive(ctx context.Context, c benchCase, connections int) (got result, err error) {
 	if c.isSQL() {
 		return r.pgbench(ctx, connections)
-	}
-	if c.name == bare || strings.HasPrefix(c.name, plainProxy) {
-		return r.wrk(ctx, c, connections, r.Duration)
 	}
 	// This restarts the kernel's record of the most that has been resident.
 	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", r.server.Process.Pid), []byte("5"), 0o600); err != nil {

@@ -15,9 +15,6 @@ const (
 	routeCount = 50
 	// modelRole makes this program the language model.
 	modelRole = "model"
-
-	plainWhole    = plainProxy + ", whole chat completion"
-	plainStreamed = plainProxy + ", streamed chat completion"
 )
 
 // serveModel answers with 600 bytes, or under /streamed with 100 chunks. It reads
@@ -75,25 +72,22 @@ func chat(path string, stream bool) request {
 	return request{path: path + "/chat/completions", body: fmt.Sprintf(`{"model":"small","stream":%t,"messages":[{"role":"user","content":%q}]}`, stream, strings.Repeat("word ", 400))}
 }
 
-func (r *rig) productYardsticks() []benchCase {
-	return []benchCase{
-		{name: plainWhole, baseURL: r.plainModelProxy, requests: []request{chat("/whole", false)}, want: "total_tokens"},
-		{name: plainStreamed, baseURL: r.plainModelProxy, requests: []request{chat("/streamed", true)}, want: "[DONE]"},
-	}
-}
-
 func (r *rig) productCases() []benchCase {
 	busy := r.callers[:busyCallers]
 	routed := make([]request, len(busy))
 	for i, c := range busy {
 		routed[i] = request{path: fmt.Sprintf("/v1/routed/kind%d/%d/report", i%routeCount, i), headers: bearer(c.secret)}
 	}
-	charged := func(name string, requests []request, want string, target float64, against string) benchCase {
+	charged := func(name string, requests []request, want string, target float64, against *benchCase) benchCase {
 		return benchCase{name: name, baseURL: r.gate, requests: requests, want: want, tally: creditsSpent, stores: "ledger", target: target, against: against}
 	}
+	completion := func(slug string, stream bool, want string, target float64) benchCase {
+		against := yardstick(r.plainModelProxy, chat("/"+slug, stream), want)
+		return charged("Chat completion by the token, "+slug, asEach(busy, chat("/v1/"+slug, stream)), want, target, against)
+	}
 	return []benchCase{
-		charged("Proxied call among 50 routes", routed, "ok", 0.9, plainProxy),
-		charged("Chat completion by the token, whole", asEach(busy, chat("/v1/whole", false)), "total_tokens", 0.6, plainWhole),
-		charged("Chat completion by the token, streamed", asEach(busy, chat("/v1/streamed", true)), "[DONE]", 0.75, plainStreamed),
+		charged("Proxied call among 50 routes", routed, "ok", 0.9, yardstick(r.plainProxy, request{path: "/"}, "ok")),
+		completion("whole", false, "total_tokens", 0.6),
+		completion("streamed", true, "[DONE]", 0.75),
 	}
 }

@@ -13,14 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// These are the cases of an MCP server.
-const (
-	// toolRole makes this program the server.
-	toolRole = "tool"
-
-	plainToolJSON   = plainProxy + ", MCP tool in JSON"
-	plainToolEvents = plainProxy + ", MCP tool as an event"
-)
+// toolRole makes this program an MCP server.
+const toolRole = "tool"
 
 // serveTool answers with 600 bytes, in JSON or, under /events, as one event. It reads
 // only the request's id.
@@ -67,17 +61,10 @@ func search(path string) request {
 	return toolCall(path, "search", `{"query":"companies in Lisbon","limit":10}`)
 }
 
-func (r *rig) toolYardsticks() []benchCase {
-	return []benchCase{
-		{name: plainToolJSON, baseURL: r.plainToolProxy, requests: []request{search("/json")}, want: "word"},
-		{name: plainToolEvents, baseURL: r.plainToolProxy, requests: []request{search("/events")}, want: "word"},
-	}
-}
-
 func (r *rig) toolCases() []benchCase {
-	charged := func(name, path, against string) benchCase {
-		requests := asEach(r.callers[:busyCallers], search(path))
+	charged := func(name, path string) benchCase {
+		requests, against := asEach(r.callers[:busyCallers], search("/v1"+path)), yardstick(r.plainToolProxy, search(path), "word")
 		return benchCase{name: name, baseURL: r.gate, requests: requests, want: "word", tally: creditsSpent, stores: "ledger", target: 0.6, against: against}
 	}
-	return []benchCase{charged("Priced MCP tool, in JSON", "/v1/json", plainToolJSON), charged("Priced MCP tool, as an event", "/v1/events", plainToolEvents)}
+	return []benchCase{charged("Priced MCP tool, in JSON", "/json"), charged("Priced MCP tool, as an event", "/events")}
 }

@@ -13,6 +13,11 @@ import (
 // yardstickRole makes this program a yardstick: "bare", modelRole, toolRole, or a URL to proxy to.
 const yardstickRole = "BENCH_YARDSTICK"
 
+// yardstick returns the work of a server that does no charging.
+func yardstick(baseURL string, asked request, want string) *benchCase {
+	return &benchCase{baseURL: baseURL, requests: []request{asked}, want: want}
+}
+
 // serveYardstick serves on the socket that startYardstick has passed down.
 func serveYardstick(role string) error {
 	socket, err := net.FileListener(os.NewFile(3, "socket"))
