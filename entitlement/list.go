@@ -1,10 +1,12 @@
 package entitlement
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,14 +49,22 @@ func List(ctx context.Context, db postgres.Querier, accountID, search, cursor st
 		}
 	}
 	const matching = ` WHERE account_id = $1 AND ($6 = '' OR name ~ $6 OR strpos(key_id, $7) > 0)`
-	return queryKeys(ctx, db, `
-		SELECT * FROM (
-			(`+selectKeys+matching+` AND ended_at IS NULL AND (created_at, key_id) < ($2, $4::text))
-			UNION ALL
-			(`+selectKeys+matching+` AND ended_at <= $3 AND (ended_at, key_id) < ($3, $4::text)
-				ORDER BY ended_at DESC, key_id DESC LIMIT $5)
-		) k ORDER BY ended_at IS NOT NULL, coalesce(ended_at, created_at) DESC, key_id DESC LIMIT $5`,
+	// An account's live keys are bounded, and sorting them here costs less than in the database.
+	keys, err := queryKeys(ctx, db, `
+		(`+selectKeys+matching+` AND ended_at IS NULL AND (created_at, key_id) < ($2, $4::text))
+		UNION ALL
+		(`+selectKeys+matching+` AND ended_at <= $3 AND (ended_at, key_id) < ($3, $4::text) ORDER BY ended_at DESC, key_id DESC LIMIT $5)`,
 		accountID, createdBefore, endedBefore, keyID, limit, inAnyCase(search), strings.Replace(search, string(keyMark), idPrefix, 1))
+	slices.SortFunc(keys, inListOrder)
+	return keys[:min(len(keys), limit)], err
+}
+
+func inListOrder(a, b Key) int {
+	order := b.CreatedAt.Compare(a.CreatedAt)
+	if a.EndedAt != nil || b.EndedAt != nil {
+		order = cmp.Or(b.EndedAt, &endOfTime).Compare(*cmp.Or(a.EndedAt, &endOfTime))
+	}
+	return cmp.Or(order, cmp.Compare(b.ID, a.ID))
 }
 
 // inAnyCase returns a pattern that finds text whatever its case. The database's own
