@@ -2,19 +2,23 @@ package gate
 
 import "sync"
 
-const copyBufferBytes = 32 << 10
+// A call keeps its buffer until its answer ends. Streams of events last long, and have
+// little to pass on at a time.
+var copyBuffers, eventBuffers = newBufferPool(32 << 10), newBufferPool(8 << 10)
 
-// copyBuffers serves the reverse proxy too, as its [net/http/httputil.BufferPool].
-var copyBuffers = &bufferPool{sync.Pool{New: func() any { return new([copyBufferBytes]byte) }}}
-
+// bufferPool serves the reverse proxy too, as its [net/http/httputil.BufferPool].
 type bufferPool struct{ pool sync.Pool }
 
-func (p *bufferPool) Get() []byte {
-	buf, _ := p.pool.Get().(*[copyBufferBytes]byte)
-	return buf[:]
+func newBufferPool(size int) *bufferPool {
+	return &bufferPool{sync.Pool{New: func() any { return new(make([]byte, size)) }}}
 }
 
-func (p *bufferPool) Put(buf []byte) { p.pool.Put((*[copyBufferBytes]byte)(buf)) }
+func (p *bufferPool) Get() []byte {
+	buf, _ := p.pool.Get().(*[]byte)
+	return *buf
+}
+
+func (p *bufferPool) Put(buf []byte) { p.pool.Put(&buf) }
 
 type readerFunc func([]byte) (int, error)
 

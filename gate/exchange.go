@@ -16,6 +16,7 @@ import (
 
 	"forum.bot/forum/apitypes"
 	"forum.bot/forum/entitlement"
+	"forum.bot/forum/gate/sse"
 	"forum.bot/forum/internal/envelope"
 	"forum.bot/forum/internal/slots"
 	"forum.bot/forum/internal/web"
@@ -128,9 +129,12 @@ func (x *exchange) forward() (err error) {
 		}
 	}()
 
-	proxy := httputil.ReverseProxy{
-		Transport: x.upstream.transport, BufferPool: copyBuffers, ErrorLog: quiet,
-		Rewrite: x.rewrite, ModifyResponse: x.answer, ErrorHandler: x.fail,
+	proxy := httputil.ReverseProxy{Transport: x.upstream.transport, BufferPool: copyBuffers, ErrorLog: quiet, Rewrite: x.rewrite, ErrorHandler: x.fail}
+	proxy.ModifyResponse = func(response *http.Response) error {
+		if sse.IsStream(response.Header) {
+			proxy.BufferPool = eventBuffers
+		}
+		return x.answer(response)
 	}
 	proxy.ServeHTTP(&x.caller, x.request.WithContext(x.upload.trace(x.ctx)))
 	x.caller.restoreID()
