@@ -37,13 +37,7 @@ func TestWallThenTopUpThenServed(t *testing.T) {
 	n.Site.Get(wall.ActionURL).Want(http.StatusOK)
 
 	n.pay(a.TopUp(1000))
-	// Reading the account would book the payment, which here must happen by itself.
-	var served *apitest.Response
-	require.Eventually(t, func() bool {
-		served = agent.Get("/v1/weather/today")
-		return served.Status != http.StatusPaymentRequired
-	}, patience, 20*time.Millisecond)
-	assert.Equal(t, "9800", served.Want(http.StatusOK).Header.Get("Forum-Credits-Remaining"))
+	assert.Equal(t, "9800", agent.Get("/v1/weather/today").Want(http.StatusOK).Header.Get("Forum-Credits-Remaining"))
 	n.run("audit")
 }
 
