@@ -5,8 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"forum.bot/forum/internal/postgres"
 )
@@ -145,16 +148,17 @@ func Get(ctx context.Context, db postgres.Querier, intentID string) (Intent, err
 // beforeIntentID or, if that is empty, from the top. That one must be the account's, or
 // the error is [ErrNoIntent].
 func List(ctx context.Context, db postgres.Querier, accountID, beforeIntentID string, limit int) ([]Intent, error) {
+	before := int64(math.MaxInt64)
 	if beforeIntentID != "" {
-		if _, err := oneIntent(ctx, db, `SELECT `+intentColumns+` FROM billing.intents WHERE id = $1 AND account_id = $2`, beforeIntentID, accountID); err != nil {
-			return nil, err
+		switch err := db.QueryRow(ctx, `SELECT serial FROM billing.intents WHERE id = $1 AND account_id = $2`, beforeIntentID, accountID).Scan(&before); {
+		case errors.Is(err, pgx.ErrNoRows):
+			return nil, ErrNoIntent
+		case err != nil:
+			return nil, fmt.Errorf("list intents: %w", err)
 		}
 	}
 	intents, err := postgres.Select[Intent](ctx, db, `
-		SELECT `+intentColumns+` FROM billing.intents
-		WHERE account_id = $1 AND serial < coalesce((SELECT serial FROM billing.intents WHERE id = $2), 9223372036854775807)
-		ORDER BY serial DESC LIMIT $3`,
-		accountID, beforeIntentID, limit)
+		SELECT `+intentColumns+` FROM billing.intents WHERE account_id = $1 AND serial < $2 ORDER BY serial DESC LIMIT $3`, accountID, before, limit)
 	if err != nil {
 		return nil, fmt.Errorf("list intents: %w", err)
 	}
